@@ -1,0 +1,74 @@
+"""Every error that a user can meet: a cause, what to do next, and an exit code."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from reach_flow.core.source import Fault
+
+
+class ReachFlowError(Exception):
+    exit_code = 1
+
+    def __init__(self, message: str, *, fix: str = "") -> None:
+        super().__init__(message)
+        self.message = message
+        self.fix = fix
+
+    def report(self) -> str:
+        return Fault(None, self.message, self.fix).report()
+
+
+class UsageError(ReachFlowError):
+    """A bad command line, workflow or input. Nothing ran."""
+
+    exit_code = 2
+
+
+class WorkflowError(UsageError):
+    """All the faults found in a workflow or settings file."""
+
+    def __init__(self, faults: Iterable[Fault]) -> None:
+        self.faults = list(faults)
+        super().__init__("; ".join(fault.headline() for fault in self.faults))
+
+    def report(self) -> str:
+        return "\n\n".join(fault.report() for fault in self.faults)
+
+
+class SessionBusy(ReachFlowError):
+    exit_code = 4
+
+
+class StoreError(ReachFlowError):
+    """The state cannot be read or written."""
+
+
+class StepError(ReachFlowError):
+    """One attempt failed."""
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        fix: str = "",
+        detail: str = "",
+        extras: dict[str, Any] | None = None,
+        permanent: bool = False,
+        transient: bool = False,
+        retry_after: float | None = None,
+    ) -> None:
+        super().__init__(message, fix=fix)
+        self.detail = detail
+        """Lines shown under the message: the end of stderr, or the user's traceback."""
+        self.extras = extras
+        """What `steps.ID` offers beside `output` even now, such as `exit_code`."""
+        self.permanent = permanent
+        """Another attempt cannot help, so `retry` makes none."""
+        self.transient = transient
+        """Likely to pass by itself: the only failures that a kind's default `retry` covers."""
+        self.retry_after = retry_after
+        """The seconds that a service asked us to wait."""
+
+
+class Stopped(Exception):
+    """The run is stopping, and this attempt was cut off. It neither finished nor failed."""

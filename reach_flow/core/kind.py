@@ -1,0 +1,190 @@
+"""What a step kind is, and all that it may ask of the engine.
+
+A kind's way through the engine: `check` at load, then for each step or item
+render -> `resolve` -> `basis` -> (unless its checkpoint is still good) `run`, once per attempt.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Protocol, Self, TypeVar
+
+from msgspec import Struct
+
+from reach_flow.core.settings import Retry, Settings
+from reach_flow.core.units import Rate
+from reach_flow.core.values import Json
+
+
+class Usage(Struct, frozen=True, gc=False):
+    """What one model call cost."""
+
+    model: str
+    input_tokens: int
+    output_tokens: int
+    usd: float | None = None
+
+
+class Outcome(Struct, gc=False):
+    """What a finished attempt gives."""
+
+    output: Json
+    """Only what JSON can hold: no NaN, bytes, dates or sets."""
+    extras: dict[str, Json] | None = None
+    """What `steps.ID` offers beside `output`; the keys are the kind's `extras`."""
+
+
+class Basis(Struct, gc=False):
+    """What a checkpoint rests on. Paths start at the project root or are absolute."""
+
+    fingerprint: dict[str, Json]
+    """Everything that shapes the output. A key finishes the sentence "runs again: ... changed"."""
+    reads: Sequence[str] = ()
+    """Data files that the step surely reads."""
+    names: Sequence[str] = ()
+    """Words that count as data files if they turn out to be existing files which the step leaves alone."""
+    makes: Sequence[str] = ()
+    """Files that the step writes."""
+
+
+class SettingFault(Struct, frozen=True):
+    field: str
+    message: str
+    fix: str = ""
+
+
+class Service(Protocol):
+    """Something that the steps of a run share, such as a pool. Made on first use, closed with the run."""
+
+    def interrupt(self, signal_number: int) -> None:
+        """Pass on Ctrl-C or SIGTERM. Attempts still running five seconds later are cancelled."""
+
+    async def close(self) -> None: ...
+
+
+ServiceT = TypeVar("ServiceT", bound=Service)
+
+
+class LoadContext(Protocol):
+    """What `check` may ask, before anything runs."""
+
+    @property
+    def root(self) -> Path: ...
+
+    @property
+    def settings(self) -> Settings: ...
+
+    def is_written(self, field: str) -> bool:
+        """Whether the step gives this field at all, with or without templates."""
+
+    def may_exist(self, path: str) -> bool:
+        """Whether this file exists now, or an earlier step names it and so may make it."""
+
+
+class StepContext(Protocol):
+    """One step or item, as its kind sees it."""
+
+    @property
+    def root(self) -> Path: ...
+
+    @property
+    def address(self) -> str: ...
+
+    @property
+    def settings(self) -> Settings: ...
+
+    @property
+    def environment(self) -> Mapping[str, str]:
+        """For child processes and API keys: the real environment, `.env` and the workflow's `env`.
+
+        The same object for every step of one workflow file.
+        """
+
+    @property
+    def declared_env(self) -> Mapping[str, str]:
+        """The workflow's `env` alone: the part of `environment` that belongs in a fingerprint."""
+
+    @property
+    def max_output(self) -> int: ...
+
+    @property
+    def output_schema(self) -> Json:
+        """The step's JSON Schema, or None. The engine parses and checks the output against it."""
+
+    @property
+    def isolated(self) -> bool:
+        """Whether stopping this attempt must not harm others, as when it has a `timeout`."""
+
+    @property
+    def remembered(self) -> Json:
+        """What an unfinished earlier attempt with the same fingerprint passed to `remember`, or None."""
+
+    async def remember(self, note: Json) -> None:
+        """Sync a note to disk for the attempt that follows a crash."""
+
+    def service(self, factory: Callable[[], ServiceT]) -> ServiceT:
+        """The run's one instance from this factory. Also the place for a cache that lasts one run."""
+
+    async def sleep(self, seconds: float) -> None:
+        """Wait, or raise `Stopped` as soon as the run is told to stop."""
+
+    async def pace(self, name: str, rate: Rate) -> None:
+        """Wait until one more start fits the rate that the run's steps share under this name."""
+
+    def log(self, text: str, stream: str = "stderr") -> None:
+        """Add whole lines to the step's log. Secrets in them are masked."""
+
+    def notice(self, text: str) -> None:
+        """Tell the user something that was worked out for them. Shown once a run."""
+
+    def record_usage(self, usage: Usage) -> None: ...
+
+    def render_file(self, path: str, values: Mapping[str, Json]) -> str:
+        """Render a template file with the step's names and these values."""
+
+    def without_own_changes(self, paths: list[str]) -> list[str]:
+        """This listing with the files that later steps removed put back, and those that they made left out."""
+
+
+class StepKind(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A step's rendered settings and the work that they describe.
+
+    Fields are the YAML settings. Where one is `str` (also inside a list or mapping), a scalar arrives as
+    typed and any other value as JSON text. A `Spliced` field takes text and keeps its values apart.
+    Fields starting with `_` are not settings; `resolve` may fill them.
+    """
+
+    shorthand: ClassVar[str]
+    """The field that a bare value fills: `read: a.csv` is `read: {path: a.csv}`."""
+    always_shorthand: ClassVar[bool] = False
+    """Even a mapping fills `shorthand`, as in `set`."""
+    beside: ClassVar[tuple[str, ...]] = ()
+    """Fields written beside the kind's key instead of under it, such as `with`."""
+    template_files: ClassVar[tuple[str, ...]] = ()
+    """Fields that name a file for `render_file`, whose references the loader checks."""
+    extras: ClassVar[tuple[str, ...]] = ()
+    default_concurrency: ClassVar[int] = 1
+    default_timeout: ClassVar[float | None] = None
+    default_retry: ClassVar[Retry | None] = None
+    sees_world: ClassVar[bool] = True
+    """Whether what an earlier step wrote, unannounced, can change the output."""
+    changes_world: ClassVar[bool] = False
+    """Whether it can write files or change other systems."""
+
+    @classmethod
+    def check(cls, known: Mapping[str, Any], ctx: LoadContext) -> Iterable[SettingFault]:
+        """Faults that show before anything runs. `known` has the fields without templates, by YAML name.
+
+        A `Spliced` field whose text does not depend on `{% %}` is there too, with None for each value.
+        """
+        return ()
+
+    def resolve(self, ctx: StepContext) -> Self:
+        """The settings with all that they point to filled in, such as a rendered prompt file."""
+        return self
+
+    def basis(self, ctx: StepContext) -> Basis:
+        raise NotImplementedError
+
+    async def run(self, ctx: StepContext) -> Outcome:
+        """Do the work, or raise `StepError`. Cancellation (a timeout) must really stop it."""
+        raise NotImplementedError

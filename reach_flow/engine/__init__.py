@@ -1,0 +1,1 @@
+"""Walks a workflow, reusing or making one checkpoint at a time."""

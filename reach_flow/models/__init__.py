@@ -1,0 +1,1 @@
+"""Model calls: one request and reply type over two transports."""

@@ -1,0 +1,1 @@
+"""The SQLite state: the only code with the product's SQL."""

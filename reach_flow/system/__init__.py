@@ -1,0 +1,1 @@
+"""Child processes, Python workers and files."""

@@ -1,0 +1,1 @@
+"""Templates and expressions, and how their values reach a shell."""
