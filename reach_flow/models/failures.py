@@ -1,0 +1,72 @@
+"""Which outcomes of a call are failures, which of those may pass, and what to tell the user."""
+
+import re
+
+from reach_flow.core.errors import StepError
+from reach_flow.core.names import counted
+from reach_flow.core.settings import ModelEntry
+from reach_flow.models.chat import NotACompletion, Rejected, Reply, Request, TransportError, Unreachable
+from reach_flow.models.wire import one_line
+
+_CHECK_ADDRESS = "check the model's name and `api_base`, which for most servers ends in /v1"
+
+
+def explain(error: TransportError, model: ModelEntry) -> StepError:
+    who = _describe(model)
+    if isinstance(error, Rejected):
+        return _explain_rejection(error, model)
+    if isinstance(error, Unreachable):
+        fix = "check that the server is up and that `api_base` is right" if model.api_base else ""
+        return StepError(f"no reply from {who}: {error}", fix=fix, transient=True)
+    if isinstance(error, NotACompletion):
+        message = f"the reply from {who} is not a chat completion"
+        return StepError(message, detail=str(error), fix=_CHECK_ADDRESS, permanent=True)
+    return StepError(f"cannot call {who}: {error}", permanent=True)
+
+
+def _explain_rejection(error: Rejected, model: ModelEntry) -> StepError:
+    message = f"{_describe(model)} answered HTTP {error.status}: {error}".removesuffix(": ")
+    if error.status in (408, 429) or error.status >= 500:
+        fix = "lower `max_concurrent`, or give the model a `rate_limit`" if error.status == 429 else ""
+        return StepError(message, fix=fix, transient=True, retry_after=error.retry_after)
+    fix = ""
+    if error.status in (401, 403):
+        variable = model.api_key_env or error.key_variable
+        if variable:
+            message += f" (its key comes from {variable})"
+            fix = f"set {variable} to a key that may use this model, in the environment or the project's .env"
+        else:
+            fix = "name the variable that holds the key with `api_key_env`, in the model's entry of `models`"
+    elif error.status in (404, 405) or error.status < 400:
+        fix = _CHECK_ADDRESS if model.api_base else "check the model's name"
+    return StepError(message, fix=fix, permanent=True)
+
+
+def check_reply(reply: Reply, request: Request) -> None:
+    """Refuse anything short of a whole answer. A step's own `retry` may still get one."""
+    fix = ""
+    if reply.finish_reason in ("length", "max_tokens", "model_length"):
+        fault = (
+            f"was cut off after {counted(reply.output_tokens, 'token')}, at its `max_tokens` or context size"
+        )
+        limit = request.parameters.get("max_tokens")
+        fix = f"raise `max_tokens` (now {limit})" if limit else "set a higher `max_tokens`"
+        fix += ", or ask for less"
+    elif reply.refusal or reply.finish_reason in ("content_filter", "refusal"):
+        fault = "refused to answer: " + one_line(reply.refusal or "the provider's filter stopped it")
+    elif reply.finish_reason in ("error", "abort", "insufficient_system_resource"):
+        message = f"{_describe(request.model)} broke off its reply ({reply.finish_reason})"
+        raise StepError(message, transient=True)
+    elif not reply.text or reply.text.isspace():
+        fault = "gave an empty reply"
+    else:
+        return
+    raise StepError(f"{_describe(request.model)} {fault}", fix=fix)
+
+
+def _describe(model: ModelEntry) -> str:
+    if not model.api_base:
+        return model.model
+    # A password or a token can hide before the host or in the query.
+    address = re.sub(r"(?<=//)[^/]*@|\?.*", "", model.api_base)
+    return f"{model.model} at {address}"

@@ -1,0 +1,133 @@
+"""Calls any provider that litellm knows, and digs what really happened out of its errors."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import aiohttp
+from msgspec import to_builtins
+
+from reach_flow.core.kind import StepContext
+from reach_flow.core.settings import ModelEntry
+from reach_flow.core.values import encode
+from reach_flow.models.chat import (
+    NotACompletion,
+    Rejected,
+    Reply,
+    Request,
+    TransportError,
+    Unreachable,
+    Unsendable,
+)
+from reach_flow.models.litellm_library import LitellmLibrary
+from reach_flow.models.wire import error_message, one_line, read_completion
+from reach_flow.system.http import parse_retry_after
+
+# The engine cancels a call at the step's `timeout`, but litellm insists on one of its own.
+_NO_TIMEOUT = 7 * 86400
+_PLACEHOLDER_KEY = "none"
+
+
+async def send(request: Request, api_key: str | None, ctx: StepContext) -> Reply:
+    litellm = await ctx.service(LitellmLibrary).load(ctx.environment)
+    model = request.model
+    provider, providers_key = _identify(litellm, model)
+    arguments = {
+        **request.parameters,
+        "model": model.model,
+        "messages": to_builtins(request.messages),
+        "api_base": model.api_base,
+        "api_key": api_key or providers_key or _stand_in_key(litellm, provider, model, ctx.environment),
+        "timeout": _NO_TIMEOUT,
+        "max_retries": 0,
+        "num_retries": 0,
+    }
+    try:
+        response = await litellm.acompletion(**arguments)
+    except Exception as error:
+        failure = _what_happened(litellm, error)
+        if isinstance(failure, Rejected) and not api_key and arguments["api_key"] != _PLACEHOLDER_KEY:
+            failure.key_variable = _key_variable(litellm, provider, model, ctx.environment)
+        raise failure from error
+    completion = response.model_dump(include={"choices", "usage"})
+    for choice in completion["choices"]:
+        # litellm reports a reason that it does not know, even "error", as "stop".
+        if choice["finish_reason"] == "stop":
+            native = (choice.get("provider_specific_fields") or {}).get("native_finish_reason")
+            choice["finish_reason"] = native or "stop"
+    return read_completion(encode(completion))
+
+
+def _identify(litellm: Any, model: ModelEntry) -> tuple[str, str | None]:
+    """The provider, and its key if litellm finds one this early."""
+    try:
+        _, provider, key, _ = litellm.get_llm_provider(model.model, api_base=model.api_base)
+    except litellm.BadRequestError as error:
+        raise Unsendable(
+            "it is not an entry of `models`, and litellm knows no provider for it; "
+            "a litellm name starts with its provider, as in openai/gpt-4o-mini"
+        ) from error
+    return provider, key
+
+
+def _stand_in_key(
+    litellm: Any, provider: str, model: ModelEntry, environment: Mapping[str, str]
+) -> str | None:
+    """Given no key, litellm would send OPENAI_API_KEY to any host that speaks OpenAI's format."""
+    if provider in ("openai", "text-completion-openai", "custom_openai"):
+        key = None if model.api_base else environment.get("OPENAI_API_KEY")
+    # Azure can sign in without a key, and a stand-in would hide that.
+    elif provider in litellm.openai_compatible_providers and provider != "azure_ai":
+        key = environment.get(f"{provider.upper()}_API_KEY")
+    else:
+        return None
+    if not key and not model.api_base and (missing := _missing_variables(litellm, model)):
+        raise Unsendable(f"{missing} is not set in the environment or in the project's .env")
+    return key or _PLACEHOLDER_KEY
+
+
+def _missing_variables(litellm: Any, model: ModelEntry) -> str:
+    return ", ".join(litellm.validate_environment(model.model)["missing_keys"])
+
+
+def _key_variable(
+    litellm: Any, provider: str, model: ModelEntry, environment: Mapping[str, str]
+) -> str | None:
+    stem = provider.upper().partition("_")[0]
+    present = [name for name in environment if name.startswith(stem) and name.endswith("_API_KEY")]
+    return ", ".join(present) or _missing_variables(litellm, model) or None
+
+
+def _what_happened(litellm: Any, error: Exception) -> TransportError:
+    """litellm's own status is no guide: it gives 500 for a lost connection, a web page and its own bugs."""
+    causes: list[Any] = list(_causes(error))
+    message = one_line(str(getattr(error, "message", error)).partition("\nTraceback")[0])
+    status = getattr(error, "status_code", 500)
+    # Its providers use more than one copy of httpx, so their errors are told by name.
+    for cause in causes:
+        if type(cause).__name__.endswith("HTTPStatusError"):
+            response = cause.response
+            return Rejected(
+                # Some providers answer a bad key with 400, which litellm sees through.
+                401 if isinstance(error, litellm.AuthenticationError) else response.status_code,
+                error_message(response.content),
+                parse_retry_after(response.headers.get("Retry-After")),
+            )
+    for cause in causes:
+        if isinstance(cause, aiohttp.ClientError | ConnectionError | TimeoutError) or any(
+            base.__name__ == "TransportError" for base in type(cause).__mro__
+        ):
+            return Unreachable(str(cause) or type(cause).__name__)
+    answered_200 = any(getattr(cause, "status_code", None) == 200 for cause in causes)
+    if answered_200 or "no 'choices'" in message or "invalid response from LLM endpoint" in message:
+        return NotACompletion(message.rpartition("Original Response: ")[2])
+    if isinstance(error, litellm.APIConnectionError) or not hasattr(error, "status_code"):
+        return Unsendable(message)
+    return Rejected(status, message)
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    seen: set[int] = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        error = error.__cause__ or error.__context__

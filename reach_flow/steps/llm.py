@@ -1,0 +1,129 @@
+"""`llm`: ask a model, and output its reply."""
+
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, ClassVar, Self
+
+from msgspec import Meta, field
+from msgspec.structs import replace
+
+from reach_flow.core.errors import StepError
+from reach_flow.core.kind import Basis, LoadContext, Outcome, SettingFault, StepContext, StepKind
+from reach_flow.core.settings import Retry
+from reach_flow.core.values import Json
+from reach_flow.models.caller import Caller
+from reach_flow.models.chat import Message, Request
+from reach_flow.models.naming import check_model_name, find_model
+
+_PARAMETERS = (
+    "temperature",
+    "max_tokens",
+    "top_p",
+    "stop",
+    "seed",
+    "frequency_penalty",
+    "presence_penalty",
+    "logit_bias",
+    "reasoning_effort",
+    "verbosity",
+)
+_NOT_EXTRA = {
+    "model": "use the step's `model`",
+    "messages": "use the step's `messages`",
+    "api_base": "put it in an entry of `models`",
+    "api_key": "name its variable with `api_key_env`, in an entry of `models`",
+    "stream": "remove it: a step's output is the whole reply",
+    "n": "use `for_each` to get several replies",
+}
+
+
+class Llm(StepKind, frozen=True, kw_only=True):
+    """Sends `system`, then `messages`, then the prompt. Outputs text, or data with `output_schema`."""
+
+    shorthand: ClassVar[str] = "prompt"
+    beside: ClassVar[tuple[str, ...]] = ("with",)
+    template_files: ClassVar[tuple[str, ...]] = ("prompt_file",)
+    extras: ClassVar[tuple[str, ...]] = ("usage",)
+    default_concurrency: ClassVar[int] = 8
+    default_timeout: ClassVar[float | None] = 600
+    default_retry: ClassVar[Retry | None] = Retry(max_attempts=5, transient_only=True)
+    sees_world: ClassVar[bool] = False
+
+    prompt: str | None = None
+    prompt_file: str | None = None
+    system: str | None = None
+    messages: list[Message] = field(default_factory=list)
+    values: dict[str, Json] = field(name="with", default_factory=dict)
+    model: str | None = None
+    temperature: Annotated[float, Meta(ge=0)] | None = None
+    max_tokens: Annotated[int, Meta(ge=1)] | None = None
+    top_p: Annotated[float, Meta(ge=0, le=1)] | None = None
+    stop: str | list[str] | None = None
+    seed: int | None = None
+    frequency_penalty: float | None = None
+    presence_penalty: float | None = None
+    logit_bias: dict[str, int] | None = None
+    reasoning_effort: str | None = None
+    verbosity: str | None = None
+    extra: dict[str, Json] = field(default_factory=dict)
+    _request: Request | None = None
+
+    @classmethod
+    def check(cls, known: Mapping[str, Any], ctx: LoadContext) -> Iterable[SettingFault]:
+        if not any(map(ctx.is_written, ("prompt", "prompt_file", "messages"))):
+            yield SettingFault("prompt", "there is no prompt", "add `prompt`, `prompt_file` or `messages`")
+        if ctx.is_written("prompt") and ctx.is_written("prompt_file"):
+            fix = "keep one; to pass text to the file, use `with`"
+            yield SettingFault("prompt_file", "`prompt` and `prompt_file` are both given", fix)
+        if "model" in known or not ctx.is_written("model"):
+            try:
+                check_model_name(known.get("model"), ctx.settings)
+            except StepError as error:
+                yield SettingFault("model", error.message, error.fix)
+        yield from _faults_in_extra(known.get("extra") or {})
+
+    def resolve(self, ctx: StepContext) -> Self:
+        for fault in _faults_in_extra(self.extra):
+            raise StepError(fault.message, fix=fault.fix, permanent=True)
+        messages = [Message("system", self.system)] if self.system else []
+        messages += self.messages
+        prompt = ctx.render_file(self.prompt_file, self.values) if self.prompt_file else self.prompt
+        if prompt is not None:
+            messages.append(Message("user", prompt))
+        parameters = {name: value for name in _PARAMETERS if (value := getattr(self, name)) is not None}
+        request = Request(find_model(self.model, ctx.settings), messages, parameters | self.extra)
+        return replace(self, _request=request)
+
+    def basis(self, ctx: StepContext) -> Basis:
+        request = self._resolved()
+        prompt_name = f"its prompt ({self.prompt_file})" if self.prompt_file else "its prompt"
+        fingerprint: dict[str, Json] = {
+            prompt_name: [[message.role, message.content] for message in request.messages],
+            "its model": [request.model.model, request.model.api_base],
+        }
+        for name, value in request.parameters.items():
+            fingerprint[f"its `{name}`"] = value
+        return Basis(fingerprint)
+
+    async def run(self, ctx: StepContext) -> Outcome:
+        request, caller = self._resolved(), Caller(ctx)
+        if not any(message.content.strip() for message in request.messages if message.role != "system"):
+            raise StepError("the prompt is empty", fix="skip such a step or item with `when`", permanent=True)
+        if ctx.output_schema is None:
+            output = (await caller.call(request)).text
+        else:
+            from reach_flow.models.structured import ask_for_data
+
+            output = await ask_for_data(caller, request, ctx)
+        return Outcome(output, {"usage": caller.usage()})
+
+    def _resolved(self) -> Request:
+        assert self._request is not None, "`resolve` comes first"
+        return self._request
+
+
+def _faults_in_extra(extra: Mapping[str, Json]) -> list[SettingFault]:
+    return [
+        SettingFault("extra", f"`extra` cannot set `{name}`", _NOT_EXTRA[name])
+        for name in extra
+        if name in _NOT_EXTRA
+    ]

@@ -1,0 +1,63 @@
+"""Runs one attempt of an `llm` step in this process, as litellm is too slow to import once a test."""
+
+import asyncio
+
+import msgspec
+import pytest
+from mock_server import KEY
+
+from reach_flow.core.settings import ModelEntry, Settings
+from reach_flow.steps.llm import Llm
+
+
+class Context:
+    """The part of a `StepContext` that a model call uses. It records what it is told."""
+
+    def __init__(self, entry):
+        self.entry = entry
+        self.environment = {"MOCK_KEY": KEY}
+        self.output_schema = None
+        self.usages, self.paced, self.logged = [], [], []
+        self.record_usage, self.log = self.usages.append, self.logged.append
+        self.runner = asyncio.Runner()
+        self.services = {}
+
+    @property
+    def settings(self):
+        return Settings(model="mock", models={"mock": self.entry})
+
+    def service(self, factory):
+        if factory not in self.services:
+            self.services[factory] = factory()
+        return self.services[factory]
+
+    async def pace(self, name, rate):
+        self.paced.append(rate)
+
+    def change(self, **fields):
+        self.entry = msgspec.structs.replace(self.entry, **fields)
+
+    def step(self, **settings):
+        return msgspec.convert({"prompt": "hello", **settings}, Llm).resolve(self)
+
+    def ask(self, **settings):
+        return self.runner.run(self.step(**settings).run(self))
+
+    def close(self):
+        while self.services:
+            self.runner.run(self.services.popitem()[1].close())
+
+
+@pytest.fixture
+def direct(server):
+    context = Context(ModelEntry("openai/m", f"{server.url}/v1", "MOCK_KEY"))
+    with context.runner:
+        yield context
+        context.close()
+
+
+# litellm has its own client for `hosted_vllm`, and uses OpenAI's SDK for `custom_openai`.
+@pytest.fixture(params=["openai/m", "hosted_vllm/m", "custom_openai/m"])
+def model(request, direct):
+    direct.change(model=request.param)
+    return direct
