@@ -1,0 +1,80 @@
+"""Bytes to text and back. A character is never replaced or dropped."""
+
+import codecs
+
+from reach_flow.core.errors import StepError
+from reach_flow.core.names import nearest
+
+BOM = "\ufeff"
+# With more candidates than these, short files are misread.
+_DETECTED = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("gb18030", "big5", "cp1252", "cp932", "cp949"),
+)
+_COMMON = ("utf-8", "utf-8-sig", "utf-16", "gbk", "gb18030", "big5", "cp1252", "latin-1", "shift_jis")
+
+
+def decode_text(data: bytes, encoding: str | None = None, name: str = "the text") -> tuple[str, str]:
+    """The text without its byte-order mark, and the encoding that was used. Errors call it `name`."""
+    if encoding is None:
+        try:
+            if b"\0" not in data:
+                return data.decode().removeprefix(BOM), "utf-8"
+            start = 0
+        except UnicodeDecodeError as error:
+            start = error.start
+        encoding = "utf-8" if data.startswith(codecs.BOM_UTF8) else _detect(data, start, name)
+    check_encoding(encoding)
+    try:
+        return data.decode(encoding).removeprefix(BOM), encoding
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].decode(encoding, "replace").count("\n") + 1
+        raise StepError(
+            f"{name}, line {line}: not valid {encoding} ({error.reason})",
+            fix="set `encoding` to the one it was saved in; if it is damaged, save it again as UTF-8",
+        ) from None
+
+
+def _detect(data: bytes, first_odd_byte: int, name: str) -> str:
+    import chardet
+
+    # chardet weighs only the start of what it is given, and a long run of ASCII tells it nothing.
+    found = chardet.detect(
+        data[max(0, first_odd_byte - 1024) :],
+        include_encodings=_DETECTED,
+        prefer_superset=True,
+        compat_names=False,
+        no_match_encoding=None,
+    )
+    if found["encoding"] is None:
+        raise StepError(
+            f"{name} is damaged or is not text (it looks like {found['mime_type']})",
+            fix="export it as text or CSV; if it is text, set `encoding` or save it again as UTF-8",
+        )
+    return found["encoding"]
+
+
+def encode_text(text: str, encoding: str, name: str) -> bytes:
+    try:
+        return text.encode(encoding)
+    except UnicodeEncodeError as error:
+        character = error.object[error.start]
+        raise StepError(
+            f"cannot write {name}: {encoding} has no character {character!r} (U+{ord(character):04X})",
+            fix="keep the file in UTF-8, which has every character",
+            permanent=True,
+        ) from None
+
+
+def check_encoding(encoding: str) -> None:
+    try:
+        # Unlike a look-up, this also refuses codecs that are not for text, such as `hex`.
+        "a".encode(encoding)
+    except (LookupError, ValueError):
+        closest = nearest(encoding, _COMMON)
+        fix = f'did you mean "{closest[0]}"?' if closest else f"common ones: {', '.join(_COMMON)}"
+        raise StepError(f'unknown encoding "{encoding}"', fix=fix, permanent=True) from None
+
+
+def with_plain_line_ends(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
