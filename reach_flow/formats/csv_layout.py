@@ -111,7 +111,7 @@ def _is_table(split: _Split, name: str, usual: str, header_row: int | None) -> b
         f"{name}: line {head[0][0]} could be a title above a table, "
         f"or the header of one column whose cells hold {brief(split.delimiter)}",
         detail=brief(head[0][1][0], 160),
-        fix=f"set `header_row: {split.header[0]}` for the table, or `header_row: {head[0][0]}` for one column",
+        fix=f"set `header_row: {split.header[0]}` for a table, or `header_row: {head[0][0]}` for one column",
     )
 
 

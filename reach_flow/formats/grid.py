@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from statistics import median_high
+from itertools import pairwise
 from typing import TypeAlias
 
 from msgspec import Struct
@@ -26,7 +26,8 @@ class Table(Struct):
 
 def find_header(head: Sequence[Record]) -> int:
     """Which of a grid's first records is the header. Those above it are titles."""
-    usual = median_high(_extent(cells) for _, cells in head[len(head) // 2 :])
+    lower_half = sorted(_extent(cells) for _, cells in head[len(head) // 2 :])
+    usual = lower_half[len(lower_half) // 2]
     first_full = next(
         (at for at, (_, cells) in enumerate(head) if _extent(cells) >= usual <= 2 * _filled(cells)), 0
     )
@@ -47,7 +48,7 @@ def is_wordy(record: Record) -> bool:
 
 def is_set_apart(head: Sequence[Record], at: int) -> bool:
     """Whether an empty row lies above this record, and not just because one lies above every record."""
-    gaps = [below[0] - above[0] for above, below in zip(head, head[1:], strict=False)]
+    gaps = [below[0] - above[0] for above, below in pairwise(head)]
     return at > 0 and gaps[at - 1] > min(gaps[at:], default=1)
 
 
@@ -118,7 +119,8 @@ def rows_under(header: Record, body: Iterable[Record], name: str) -> Table:
 def _too_many_cells(name: str, record: Record, header: Record) -> StepError:
     line, cells = record
     return StepError(
-        f"{name}, line {line}: {_extent(cells)} cells, but the header on line {header[0]} has {len(header[1])}",
+        f"{name}, line {line}: {_extent(cells)} cells, "
+        f"but the header on line {header[0]} has {len(header[1])}",
         detail=brief(cells, 160),
         fix="put double quotes around a cell that holds the delimiter, or name the column in the header; "
         "if the header is on another line, set `header_row`",

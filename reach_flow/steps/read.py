@@ -1,0 +1,137 @@
+"""The `read` step: a file to rows, data or text."""
+
+import asyncio
+import re
+import stat
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, ClassVar
+
+from msgspec import structs
+
+from reach_flow.core.errors import StepError
+from reach_flow.core.kind import Basis, LoadContext, Outcome, SettingFault, StepContext, StepKind
+from reach_flow.core.limits import output_too_large
+from reach_flow.core.values import Json, brief
+from reach_flow.formats.catalog import (
+    TABLE_DELIMITERS,
+    format_and_encoding_faults,
+    format_for,
+    refuse_binary_name,
+)
+from reach_flow.formats.json_text import read_json, read_jsonl
+from reach_flow.formats.paths import expanded, file_error, missing_file
+from reach_flow.formats.text import decode_text, with_plain_line_ends
+
+# Up to this size, handing a file to a thread costs more than reading it.
+_SMALL_FILE_BYTES = 2**14
+_NOT_TABLES = {
+    "JSON": r'\s*(\[\s*)?\{\s*"',
+    "HTML or XML": r"(?i)\s*<(!doctype|html|table|\?xml)",
+    "a PDF": r"%PDF-",
+}
+
+
+class Read(StepKind, frozen=True, kw_only=True):
+    """Read a file: a table as rows of text, JSON or YAML as data, anything else as text."""
+
+    path: str
+    format: str | None = None
+    encoding: str | None = None
+    delimiter: str | None = None
+    header_row: int | None = None
+
+    shorthand: ClassVar[str] = "path"
+
+    @classmethod
+    def check(cls, known: Mapping[str, Any], ctx: LoadContext) -> Iterable[SettingFault]:
+        return [*format_and_encoding_faults(known), *_table_faults(known)]
+
+    def basis(self, ctx: StepContext) -> Basis:
+        chosen = {f"`{field}`": value for field, value in structs.asdict(self).items() if value is not None}
+        return Basis(chosen, reads=[expanded(self.path)])
+
+    async def run(self, ctx: StepContext) -> Outcome:
+        file_format = self._format()
+        path = ctx.root / expanded(self.path)
+        try:
+            status = path.stat()
+            if not (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)):
+                raise StepError(f"cannot read {self.path}: it is a pipe or a device, not a file")
+            if status.st_size > ctx.max_output:
+                raise output_too_large(ctx.max_output, self.path)
+            if status.st_size <= _SMALL_FILE_BYTES:
+                output, notices = self._load(path, file_format)
+            else:
+                output, notices = await asyncio.to_thread(self._load, path, file_format)
+        except FileNotFoundError:
+            raise missing_file(ctx.root, self.path) from None
+        except OSError as error:
+            raise file_error("read", self.path, error) from None
+        for notice in notices:
+            ctx.notice(notice)
+        return Outcome(output)
+
+    def _format(self) -> str:
+        for fault in _table_faults(structs.asdict(self)):
+            raise StepError(fault.message, fix=fault.fix, permanent=True)
+        if self.format is None:
+            refuse_binary_name(self.path, "read")
+        file_format = format_for(self.path, self.format)
+        if file_format in TABLE_DELIMITERS or (self.delimiter is None and self.header_row is None):
+            return file_format
+        if file_format == "text" and self.format is None:
+            return "csv"
+        raise StepError(
+            f"`delimiter` and `header_row` are for tables, but {self.path} is read as {file_format}",
+            fix="remove them, or set `format: csv`",
+            permanent=True,
+        )
+
+    def _load(self, path: Path, file_format: str) -> tuple[Json, list[str]]:
+        text, encoding = decode_text(path.read_bytes(), self.encoding, self.path)
+        notices = []
+        if self.encoding is None and encoding != "utf-8":
+            notices.append(f"{self.path}: read as {encoding} (if the text looks wrong, set `encoding`)")
+        if file_format in TABLE_DELIMITERS:
+            from reach_flow.formats.csv_reading import read_csv
+
+            self._refuse_misnamed_table(text)
+            delimiter = self.delimiter and _delimiter(self.delimiter)
+            table = read_csv(text, self.path, delimiter, self.header_row, TABLE_DELIMITERS[file_format])
+            return table.rows, notices + table.notices
+        text = with_plain_line_ends(text)
+        if file_format == "yaml":
+            from reach_flow.formats.yaml_text import read_yaml
+
+            return read_yaml(text, self.path), notices
+        if file_format == "text":
+            return text, notices
+        return (read_json if file_format == "json" else read_jsonl)(text, self.path), notices
+
+    def _refuse_misnamed_table(self, text: str) -> None:
+        for content, start in _NOT_TABLES.items():
+            if self.format is None and re.match(start, text):
+                raise StepError(
+                    f"{self.path} is named as a table, but holds {content}",
+                    detail=brief(text),
+                    fix="export it again as CSV, or set `format` to what it is",
+                )
+
+
+def _delimiter(spelled: str) -> str:
+    return "\t" if spelled in ("tab", r"\t") else spelled
+
+
+def _table_faults(settings: Mapping[str, Any]) -> Iterator[SettingFault]:
+    delimiter = settings.get("delimiter")
+    if delimiter is not None and not re.fullmatch(r'[^"\r\n\0]', _delimiter(delimiter)):
+        yield SettingFault(
+            "delimiter",
+            f"{brief(delimiter)} cannot be a delimiter",
+            'give one character, such as ";", or `tab`',
+        )
+    if not 0 <= (settings.get("header_row") or 0) < 2**31:
+        yield SettingFault(
+            "header_row", "`header_row` is not a line number", "count from 1; 0 says that there is no header"
+        )
