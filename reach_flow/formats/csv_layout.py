@@ -1,7 +1,6 @@
 """Works out the delimiter and the header line of delimited text, or says which setting would settle it."""
 
 import re
-from contextlib import suppress
 from itertools import islice
 
 from msgspec import Struct
@@ -15,6 +14,8 @@ DELIMITERS = ",;\t|"
 ONE_COLUMN = "\x1f"
 """Stands for the delimiter of a file that has none: a control character that cells do not hold."""
 _SAMPLED_ROWS = 100
+_CAPTION = re.compile(r"# |.*(: |：).")
+_QUOTED_NAMES = re.compile(rf'"(?:[^"]|"")*+"([{DELIMITERS}])"')
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*(?:\n|$)', re.IGNORECASE)
 
 
@@ -24,7 +25,8 @@ class Layout(Struct, frozen=True):
     """The header's line or, where there is no header, the first row's."""
     spaced: bool = False
     """Whether a space follows every delimiter."""
-    below_title: bool = False
+    remark: str = ""
+    """What the user should know about how the header was chosen."""
 
 
 class _Split:
@@ -32,19 +34,30 @@ class _Split:
 
     def __init__(self, source: DelimitedText, delimiter: str, first_line: int, seek_header: bool) -> None:
         self.delimiter, self.first_line = delimiter, first_line
-        self.head = _sample(source, delimiter, first_line, spaced=False)
+        self.error: StepError | None = None
+        self.head = self._sample(source, spaced=False)
         self.header_at = find_header(self.head) if seek_header and self.head else 0
-        later_cells = [cell for _, cells in self.head[self.header_at :] for cell in cells[1:] if cell]
-        self.spaced = bool(later_cells) and all(cell[0] == " " for cell in later_cells)
+        self.spaced = _is_spaced(self.head[self.header_at :])
         if self.spaced:
-            self.head = _sample(source, delimiter, first_line, spaced=True) or self.head
+            self.head = self._sample(source, spaced=True) or self.head
             self.header_at = find_header(self.head) if seek_header else 0
         self.header: Record = self.head[self.header_at] if self.head else (first_line, [])
         self.width = len(self.header[1])
         self.body = [cells for _, cells in self.head[self.header_at + 1 :]]
 
+    def _sample(self, source: DelimitedText, spaced: bool) -> list[Record]:
+        head: list[Record] = []
+        try:
+            head.extend(islice(source.records(self.delimiter, self.first_line, spaced), _SAMPLED_ROWS))
+        except StepError as error:
+            # A quote may look unclosed only because this is the wrong delimiter.
+            self.error = error
+        return head
+
     def layout(self) -> Layout:
-        return Layout(self.delimiter, self.header[0], self.spaced, self.header_at > 0)
+        line = self.header[0]
+        remark = f"took line {line} as the header and skipped what is above (`header_row` sets it)"
+        return Layout(self.delimiter, line, self.spaced, remark if self.header_at else "")
 
     def share_that_fits(self) -> float:
         fitting = sum(len(cells) > 1 and not any(cells[self.width :]) for cells in self.body)
@@ -57,7 +70,7 @@ class _Split:
             -self.header[0],
             sum(len(cells) == self.width for cells in self.body),
             -sum('"' in cell for _, cells in self.head for cell in cells),
-            not self.spaced,
+            not any(cell[:1] == " " for cell in self.header[1]) and not self.spaced,
             self.delimiter == "\t",
         )
 
@@ -67,11 +80,13 @@ def find_layout(source: DelimitedText, delimiter: str | None, header_row: int | 
     first_line, seek_header = header_row or 1, header_row is None
     if hint := _EXCEL_HINT.match(source.text):
         delimiter, first_line = delimiter or hint[1], max(first_line, 2)
+    elif first_line == 1 and (between_quotes := _QUOTED_NAMES.match(source.text)):
+        delimiter = delimiter or between_quotes[1]
     if delimiter:
         return _Split(source, delimiter, first_line, seek_header).layout()
 
-    splits = [_Split(source, one, first_line, seek_header) for one in DELIMITERS if one in source.text]
-    splits = sorted((split for split in splits if split.width > 1), key=_Split.rank, reverse=True)
+    tried = [_Split(source, one, first_line, seek_header) for one in DELIMITERS if one in source.text]
+    splits = sorted((split for split in tried if split.width > 1), key=_Split.rank, reverse=True)
     for at, split in enumerate(splits):
         if not _is_table(split, source.name, usual, header_row):
             continue
@@ -82,7 +97,20 @@ def find_layout(source: DelimitedText, delimiter: str | None, header_row: int | 
                 fix="set `delimiter` to the right one",
             )
         return split.layout()
-    return _Split(source, ONE_COLUMN, first_line, seek_header=False).layout()
+    for split in tried:
+        if split.error and (seek_header or not split.head):
+            raise split.error
+    return _one_column(_Split(source, ONE_COLUMN, first_line, False).head, first_line, seek_header)
+
+
+def _one_column(head: list[Record], first_line: int, seek_header: bool) -> Layout:
+    """Nothing tells a title from the header of a single column, so the first line counts."""
+    if not head:
+        return Layout(ONE_COLUMN, first_line)
+    line, cells = head[0]
+    may_be_title = len(head) > 2 and (is_set_apart(head, 1) or _CAPTION.match(cells[0]))
+    remark = f"took line {line} as the header of its one column; if that is a title, set `header_row`"
+    return Layout(ONE_COLUMN, line, remark=remark if seek_header and may_be_title else "")
 
 
 def _is_table(split: _Split, name: str, usual: str, header_row: int | None) -> bool:
@@ -97,11 +125,16 @@ def _is_table(split: _Split, name: str, usual: str, header_row: int | None) -> b
 
     # Lone cells come first: titles above a table, or the start of a single column.
     head, at = split.head, split.header_at
-    set_apart = is_set_apart(head, at)
+    set_apart = is_set_apart(head, at) or bool(_CAPTION.match(head[0][1][0]))
+    # Programs put quotes around a cell that holds a tab or a comma, but not one with ; or |.
+    is_regular = split.width > 2 and all(len(cells) == split.width for cells in split.body)
+    would_be_quoted = split.delimiter == "\t" or (
+        split.delimiter == "," and is_regular and is_wordy(head[at])
+    )
     if split.share_that_fits() >= 0.5:
         if heads_numbers(head, at) and (set_apart or at <= len(split.body) + 1):
             return True
-        if not split.spaced and (set_apart or split.delimiter == "\t"):
+        if not split.spaced and (set_apart or (would_be_quoted and split.body)):
             return True
     if split.spaced or not split.body or not all(rows_split):
         return False
@@ -115,9 +148,7 @@ def _is_table(split: _Split, name: str, usual: str, header_row: int | None) -> b
     )
 
 
-def _sample(source: DelimitedText, delimiter: str, first_line: int, spaced: bool) -> list[Record]:
-    head: list[Record] = []
-    # A quote may look unclosed only because this is the wrong delimiter. If not, the full read reports it.
-    with suppress(StepError):
-        head.extend(islice(source.records(delimiter, first_line, spaced), _SAMPLED_ROWS))
-    return head
+def _is_spaced(records: list[Record]) -> bool:
+    """Not every cell need start with a space: without that knowledge, quoted ones were cut apart."""
+    spaces = [cell[0] == " " for _, cells in records for cell in cells[1:] if cell]
+    return sum(spaces) > len(spaces) * 0.6 and all(cell[:1] in " " for cell in records[0][1][1:])

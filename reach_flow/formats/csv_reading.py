@@ -29,8 +29,6 @@ def read_csv(
     if header is None:
         return Table([], [])
     table = rows_under(header, records, name)
-    if layout.below_title:
-        table.notices.insert(
-            0, f"{name}: took line {header[0]} as the header and skipped what is above (`header_row` sets it)"
-        )
+    if layout.remark:
+        table.notices.insert(0, f"{name}: {layout.remark}")
     return table

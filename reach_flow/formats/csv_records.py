@@ -9,7 +9,7 @@ from itertools import islice
 from reach_flow.core.errors import StepError
 from reach_flow.core.values import brief
 from reach_flow.formats.grid import Record
-from reach_flow.formats.text import with_plain_line_ends
+from reach_flow.formats.text import with_plain_line_ends, without_fence
 
 csv.field_size_limit(2**31 - 1)
 
@@ -20,7 +20,7 @@ class DelimitedText:
     def __init__(self, text: str, name: str) -> None:
         self.name = name
         # Ctrl-Z ends the exports of some old programs.
-        self.text = with_plain_line_ends(text).removesuffix("\x1a")
+        self.text = without_fence(with_plain_line_ends(text)).removesuffix("\x1a")
         # A StringIO would copy the text at four bytes a character, for each split.
         self._encoded = self.text.encode()
 

@@ -14,7 +14,7 @@ _FIXES = {
     r"-?(NaN|Infinity)": "JSON has no NaN or Infinity: write null instead",
     r"None|True|False|'": "this looks like Python's notation: produce it with json.dumps",
     r"//|/\*|#": "JSON has no comments: remove them",
-    r"```": "for JSON inside a code fence, use `parse: auto`",
+    r"```": "remove the code fence; in a step's output, `parse: auto` looks inside it",
 }
 
 

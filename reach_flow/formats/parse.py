@@ -7,7 +7,7 @@ from reach_flow.core.errors import StepError
 from reach_flow.core.names import suggest
 from reach_flow.core.values import Json, brief
 from reach_flow.formats.json_text import read_json, read_jsonl
-from reach_flow.formats.text import BOM, with_plain_line_ends
+from reach_flow.formats.text import BOM, with_plain_line_ends, without_fence
 
 _OUTPUT = "the output"
 # A closing fence starts or ends a line, which one inside a JSON string cannot.
@@ -68,7 +68,7 @@ def _lines(text: str) -> list[str]:
 def _yaml(text: str) -> Json:
     from reach_flow.formats.yaml_text import read_yaml
 
-    return read_yaml(text, _OUTPUT)
+    return read_yaml(without_fence(text), _OUTPUT)
 
 
 def _csv(text: str) -> Json:
@@ -91,7 +91,7 @@ def _first_match(text: str, pattern: str) -> dict[str, str | None]:
 
 _PARSERS: dict[str, Callable[[str], Json]] = {
     "json": lambda text: read_json(text, _OUTPUT),
-    "jsonl": lambda text: read_jsonl(text, _OUTPUT),
+    "jsonl": lambda text: read_jsonl(without_fence(text), _OUTPUT),
     "yaml": _yaml,
     "csv": _csv,
     "lines": _lines,

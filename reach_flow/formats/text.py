@@ -1,6 +1,7 @@
 """Bytes to text and back. A character is never replaced or dropped."""
 
 import codecs
+import re
 
 from reach_flow.core.errors import StepError
 from reach_flow.core.names import nearest
@@ -39,8 +40,9 @@ def _detect(data: bytes, first_odd_byte: int, name: str) -> str:
     import chardet
 
     # chardet weighs only the start of what it is given, and a long run of ASCII tells it nothing.
+    # The cut is at a multiple of four, to keep UTF-16 and UTF-32 in step.
     found = chardet.detect(
-        data[max(0, first_odd_byte - 1024) :],
+        data[max(0, first_odd_byte - 1024) // 4 * 4 :],
         include_encodings=_DETECTED,
         prefer_superset=True,
         compat_names=False,
@@ -78,3 +80,9 @@ def check_encoding(encoding: str) -> None:
 
 def with_plain_line_ends(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def without_fence(text: str) -> str:
+    """The inside of text that is one Markdown code block, as models write data. Lines keep their numbers."""
+    block = re.fullmatch(r"(?s)(\s*)```[\w+-]*[ \r]*(\n.*\n)```\s*", text)
+    return block[1] + block[2] if block else text

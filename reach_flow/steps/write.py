@@ -47,7 +47,11 @@ class Write(StepKind, frozen=True, kw_only=True):
     def basis(self, ctx: StepContext) -> Basis:
         options = {"`format`": self.format, "`encoding`": self.encoding, "`append`": self.append}
         chosen = {setting: value for setting, value in options.items() if value}
-        return Basis({"`path`": self.path, "`data`": self.data, **chosen}, makes=[expanded(self.path)])
+        return Basis(
+            {"`path`": self.path, "`data`": self.data, **chosen},
+            makes=[expanded(self.path)],
+            appends=self.append,
+        )
 
     async def run(self, ctx: StepContext) -> Outcome:
         if self.encoding is not None:
