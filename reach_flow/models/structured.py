@@ -27,6 +27,7 @@ class _Shape:
 
     def read(self, text: str) -> tuple[Json, str | None]:
         """The data in a reply, and what is wrong with it."""
+        fault: str | None
         try:
             value = json_in_reply(text)
         except StepError as error:
