@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from reach_flow.core.source import Fault
+from reach_flow.core.source import Fault, Position
 
 
 class ReachFlowError(Exception):
@@ -68,6 +68,8 @@ class StepError(ReachFlowError):
         """Likely to pass by itself: the only failures that a kind's default `retry` covers."""
         self.retry_after = retry_after
         """The seconds that a service asked us to wait."""
+        self.position: Position | None = None
+        """Where in the workflow, if that is known more exactly than "this step"."""
 
 
 class Stopped(Exception):

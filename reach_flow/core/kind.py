@@ -44,6 +44,8 @@ class Basis(Struct, gc=False):
     """Words that count as data files if they turn out to be existing files which the step leaves alone."""
     makes: Sequence[str] = ()
     """Files that the step writes."""
+    appends: bool = False
+    """It adds to the files in `makes` instead of replacing them."""
 
 
 class SettingFault(Struct, frozen=True):
@@ -164,6 +166,10 @@ class StepKind(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     extras: ClassVar[tuple[str, ...]] = ()
     default_concurrency: ClassVar[int] = 1
     default_timeout: ClassVar[float | None] = None
+    takes_default_timeout: ClassVar[bool] = True
+    """Whether `defaults.timeout` applies: not to a kind whose very job is to wait."""
+    parses_output: ClassVar[bool] = False
+    """Whether the kind itself turns text into what `output_schema` asks for."""
     default_retry: ClassVar[Retry | None] = None
     sees_world: ClassVar[bool] = True
     """Whether what an earlier step wrote, unannounced, can change the output."""

@@ -1,0 +1,42 @@
+"""Where a checkpoint lives in its session: `process[a.mp3].transcribe`, `poll#2`.
+
+A pattern is an address without its keys and round numbers: `process[].transcribe`, `poll#`.
+"""
+
+import re
+
+ROOT = ""
+_KEY = re.compile(r"\[(?:[^\]\\]|\\.)*\]", re.DOTALL)
+
+
+def of_step(parent: str, step_id: str) -> str:
+    return f"{parent}.{step_id}" if parent else step_id
+
+
+def of_item(loop: str, key: str) -> str:
+    if "]" in key or "\\" in key:
+        key = key.replace("\\", "\\\\").replace("]", "\\]")
+    return f"{loop}[{key}]"
+
+
+def of_round(step: str, number: int | str) -> str:
+    return f"{step}#{number}"
+
+
+def pattern_of(address: str) -> str:
+    return re.sub(r"#\d+", "#", _KEY.sub("[]", address))
+
+
+def plain(address: str) -> str:
+    """The step ids alone: `process.transcribe`."""
+    return re.sub(r"#\d*", "", _KEY.sub("", address))
+
+
+def is_within(address: str, outer: str) -> bool:
+    return not outer or (address.startswith(outer) and address[len(outer) : len(outer) + 1] in ("", ".", "[", "#"))
+
+
+def item_around(address: str, key_start: int) -> str:
+    """The address of the item whose key starts here."""
+    key = _KEY.match(address, key_start - 1)
+    return address[: key.end()] if key else address

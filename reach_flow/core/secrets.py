@@ -1,0 +1,118 @@
+"""Keeps secrets out of all that is stored or shown.
+
+In stored JSON a secret is a reference to its name, `⟦secret:NAME⟧`. Text that only looks like a reference is
+escaped, so data from outside can never conjure a secret.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from urllib.parse import quote
+
+from reach_flow.core.errors import StepError
+from reach_flow.core.values import Json, decode, encode
+
+MASK = "***"
+_OPEN = "⟦secret:"
+_OPEN_BYTES = _OPEN.encode()
+_REFERENCE = re.compile(f"{_OPEN}([^⟧]*)⟧")
+_NUMBER = f"{_OPEN}#⟧"
+_SECRET_ENDINGS = ("KEY", "TOKEN", "SECRET", "PASSWORD")
+_SHORTEST_GUESSED = 16
+_SHORTEST_PART = 8
+_SHORTEST_NUMBER = 4
+
+
+def guess_secrets(environment: Mapping[str, str], key_names: Iterable[str | None] = ()) -> dict[str, str]:
+    key_names = set(key_names)
+    return {
+        name: value
+        for name, value in environment.items()
+        if len(value) >= _SHORTEST_GUESSED and (name in key_names or name.upper().endswith(_SECRET_ENDINGS))
+    }
+
+
+class Secrets:
+    def __init__(self, values: Mapping[str, str] | None = None) -> None:
+        self._by_label: dict[str, str] = {"": _OPEN}
+        self._by_text: dict[str, str] = {_OPEN: ""}
+        self.add(values or {})
+
+    def add(self, values: Mapping[str, str]) -> None:
+        for name, value in values.items():
+            for label, text in _forms(name, value):
+                self._by_label[label] = text
+                self._by_text.setdefault(text, label)
+        self._pattern = re.compile("|".join(map(re.escape, sorted(self._by_text, key=len, reverse=True))))
+        self._encoded = [encode(text)[1:-1] for text in self._by_text]
+
+    def mask(self, text: str) -> str:
+        return self._pattern.sub(lambda found: _OPEN if found[0] == _OPEN else MASK, text)
+
+    def seal(self, value: Json) -> bytes:
+        """The value as JSON, with references in place of secrets."""
+        data = encode(value)
+        for encoded in self._encoded:
+            if encoded in data:
+                return encode(_map_scalars(decode(data), self._seal_scalar))
+        return data
+
+    def hide(self, value: Json) -> Json:
+        """The value as it may be shown."""
+        return masked(self.seal(value))
+
+    def unseal(self, data: bytes) -> Json:
+        return _expand(data, self._secret)
+
+    def _seal_scalar(self, value: Json) -> Json:
+        if isinstance(value, str):
+            return self._pattern.sub(lambda found: f"{_OPEN}{self._by_text[found[0]]}⟧", value)
+        if type(value) is int and len(str(value)) >= _SHORTEST_NUMBER and str(value) in self._by_text:
+            return _NUMBER + self._seal_scalar(str(value))
+        return value
+
+    def _secret(self, label: str) -> str:
+        if label not in self._by_label:
+            name = label.partition("|")[0]
+            message = f"a stored value holds the secret {name}, which is not set"
+            raise StepError(message, fix=f"set {name} again, and list it under `secrets`", permanent=True)
+        return self._by_label[label]
+
+
+def masked(data: bytes) -> Json:
+    """Stored JSON as it may be shown."""
+    return _expand(data, lambda label: MASK if label else _OPEN)
+
+
+def holds_secrets(data: bytes) -> bool:
+    return _OPEN_BYTES in data
+
+
+def _forms(name: str, value: str) -> Iterable[tuple[str, str]]:
+    """The spellings in which a secret turns up in outputs and logs."""
+    value = value.encode(errors="ignore").decode()
+    if value.strip():
+        yield name, value
+        yield f"{name}|trim", value.strip()
+        yield f"{name}|json", encode(value).decode()[1:-1]
+        yield f"{name}|url", quote(value, safe="")
+    # Logs are masked line by line.
+    lines = [line.strip() for line in value.splitlines()]
+    yield from ((f"{name}|{number}", line) for number, line in enumerate(lines) if len(line) >= _SHORTEST_PART)
+
+
+def _expand(data: bytes, text_of: Callable[[str], str]) -> Json:
+    def expand(value: Json) -> Json:
+        if not isinstance(value, str):
+            return value
+        text = _REFERENCE.sub(lambda found: text_of(found[1]), value.removeprefix(_NUMBER))
+        return int(text) if value.startswith(_NUMBER) and re.fullmatch(r"-?[1-9][0-9]*", text) else text
+
+    return _map_scalars(decode(data), expand) if _OPEN_BYTES in data else decode(data)
+
+
+def _map_scalars(value: Json, change: Callable[[Json], Json]) -> Json:
+    if isinstance(value, list):
+        return [_map_scalars(element, change) for element in value]
+    if isinstance(value, dict):
+        return {change(key): _map_scalars(inner, change) for key, inner in value.items()}
+    return change(value)
