@@ -1,0 +1,96 @@
+"""The filters that reach-flow adds to Jinja's, or changes so that they speak JSON."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, KeysView, Mapping, MappingView
+from datetime import UTC, datetime
+from pathlib import PurePosixPath
+from typing import Any
+
+import msgspec
+from jinja2 import StrictUndefined, Undefined
+
+from reach_flow.core import limits
+from reach_flow.core.values import Json, as_text, decode, encode, is_finite
+
+_SCALARS = {str, int, bool, type(None)}
+
+
+class Raw(str):
+    """Text that its author wants in a script as script."""
+
+
+def to_json(value: Any) -> Json:
+    """What an expression gave, as plain data. An undefined name anywhere inside it is an error."""
+    if type(value) in _SCALARS:
+        return value
+    if isinstance(value, Undefined):
+        # The lenient kind is what `a if condition` gives without an `else`.
+        return value._fail_with_undefined_error() if isinstance(value, StrictUndefined) else ""
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, float) and is_finite(value):
+        return value
+    if isinstance(value, Mapping):
+        return {text(key): to_json(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple | range | Iterator | MappingView | KeysView):
+        return [to_json(element) for element in value]  # type: ignore[union-attr]
+    raise ValueError(f"JSON cannot hold {value if isinstance(value, float) else 'a ' + type(value).__name__}")
+
+
+def text(value: Any) -> str:
+    return value if type(value) is str else as_text(to_json(value))
+
+
+def bounded_range(*arguments: int) -> range:
+    numbers = range(*arguments)
+    if len(numbers) > limits.ITEMS:
+        raise ValueError(f"a range of {len(numbers):,} is more than the limit of {limits.ITEMS:,} items")
+    return numbers
+
+
+def chunks(value: Any, size: int, overlap: int = 0) -> list[Json]:
+    """Text in pieces of `size` characters, or a list in pieces of `size` elements."""
+    whole = to_json(value)
+    if not isinstance(whole, str | list):
+        raise ValueError("`chunks` takes text or a list")
+    if not 0 <= overlap < size:
+        raise ValueError("`chunks(size, overlap)` needs a size above 0 and an overlap below the size")
+    starts = range(0, max(len(whole) - overlap, 1), size - overlap) if whole else ()
+    return [whole[start : start + size] for start in starts]
+
+
+def date(value: Any, format: str = "%Y-%m-%d") -> str:
+    """An ISO time, or seconds since 1970 in UTC, in a `strftime` format."""
+    if isinstance(value, int | float):
+        return datetime.fromtimestamp(value, UTC).strftime(format)
+    return datetime.fromisoformat(text(value)).strftime(format)
+
+
+def regex(value: Any, pattern: str) -> Json:
+    """The first match: its named groups, else its group or groups, else all of it. Null without one."""
+    match = re.search(pattern, text(value))
+    if not match:
+        return None
+    return match.groupdict() or (list(match.groups()) if match.re.groups > 1 else match[match.re.groups])
+
+
+def tojson(value: Any, indent: int = 0) -> str:
+    return msgspec.json.format(encode(to_json(value)), indent=indent).decode()
+
+
+def join(values: Iterable[Any], d: str = "", attribute: str | None = None) -> str:
+    return text(d).join(text(value[attribute] if attribute is not None else value) for value in values)
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    "basename": lambda path: PurePosixPath(text(path)).name,
+    "chunks": chunks,
+    "date": date,
+    "fromjson": lambda value: decode(text(value)),
+    "join": join,
+    "raw": lambda value: Raw(text(value)),
+    "regex": regex,
+    "stem": lambda path: PurePosixPath(text(path)).stem,
+    "string": text,
+    "tojson": tojson,
+}

@@ -1,0 +1,142 @@
+"""Templates that need Jinja: parsed at load, compiled when first rendered."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import cache, cached_property
+from typing import Any
+
+from jinja2 import Template, TemplateError, TemplateNotFound, TemplateSyntaxError, nodes, pass_context
+from jinja2.environment import TemplateExpression
+from jinja2.runtime import Context
+
+from reach_flow.core.values import Json, Spliced, brief
+from reach_flow.templates.filters import Raw, to_json
+from reach_flow.templates.references import find_references
+from reach_flow.templates.sandbox import NothingThere, Sandbox
+from reach_flow.templates.template import BadTemplate, Scope, is_one_value
+
+_HOLE = "\0"
+_VALUES = "spliced values"
+# These write what they render straight to the output, where values could not be told from script.
+_UNSPLICEABLE = (nodes.FilterBlock, nodes.CallBlock, nodes.Block)
+_NEEDS_FILES = (nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends)
+LITERAL_BRACES = "to write {{ or {% as text, put it between {% raw %} and {% endraw %}"
+
+
+class JinjaTemplate:
+    def __init__(self, source: str, script: bool) -> None:
+        self._source = source
+        self._sandbox = _sandbox(script)
+        tree = self._parse()
+        self.references = find_references(tree, self._sandbox)
+        self.literals = _fixed_literals(tree)
+        if tree.find(_NEEDS_FILES):
+            raise BadTemplate("only a prompt file can include or import another", fix="use `prompt_file`")
+        if script and tree.find(_UNSPLICEABLE):
+            raise BadTemplate("a filter, call or block tag cannot keep values as data", fix="filter each value")
+
+    def value(self, scope: Scope) -> Json:
+        return rendering(self._evaluate, scope, self._source)
+
+    def spliced(self, scope: Scope) -> Spliced:
+        values: list[Json] = []
+        rendered: str = rendering(self._with_holes.render, {**scope, _VALUES: values}, self._source)
+        literals = tuple(rendered.split(_HOLE))
+        if len(literals) != len(values) + 1:
+            raise BadTemplate("this text holds a NUL character", fix="pass such data through `stdin`")
+        return Spliced(literals, tuple(values))
+
+    def _parse(self) -> nodes.Template:
+        try:
+            return self._sandbox.parse(self._source)
+        except TemplateSyntaxError as error:
+            line = self._source.split("\n")[error.lineno - 1 :][:1]
+            near = "".join(line).strip()
+            raise BadTemplate(f"not a valid template: {error.message}", fix=LITERAL_BRACES, near=near) from None
+        except RecursionError:
+            raise BadTemplate("this template nests too deeply", fix="split it over `set` steps") from None
+
+    @cached_property
+    def _evaluate(self) -> Callable[[Scope], Json]:
+        tree = self._parse()
+        literals = _fixed_literals(tree, raw_is_value=True)
+        if not literals or not is_one_value(literals):
+            return self._sandbox.from_string(tree).render
+        expression = next(part for part in _parts(tree) if not isinstance(part, nodes.TemplateData))
+        assignment = nodes.Assign(nodes.Name("result", "store"), expression, lineno=1)
+        compiled = TemplateExpression(self._sandbox.from_string(nodes.Template([assignment], lineno=1)), False)
+
+        def evaluate(scope: Scope) -> Json:
+            value = to_json(compiled(scope))
+            return value + literals[1] if isinstance(value, str) else value
+
+        return evaluate
+
+    @cached_property
+    def _with_holes(self) -> Template:
+        tree = self._parse()
+        _mark_holes(tree)
+        return self._sandbox.from_string(tree)
+
+
+def rendering(render: Callable[[Scope], Any], scope: Scope, source: str) -> Any:
+    """Render, with whatever the user's expression raises turned into a fault of the template."""
+    try:
+        return render(scope)
+    except NothingThere as error:
+        raise BadTemplate(f"{error.message}, in {brief(source, 100)}", fix=error.fix) from None
+    except TemplateNotFound as error:
+        raise BadTemplate(f"the template file {error.name} does not exist", fix="check its path") from None
+    except (TemplateError, ArithmeticError, AttributeError, LookupError, TypeError, ValueError, re.error) as error:
+        mixes_types = isinstance(error, TypeError) and "str" in str(error)
+        fix = "text is not a number: convert it with `| int` or `| float`" if mixes_types else ""
+        raise BadTemplate(f"{error}, in {brief(source, 100)}", fix=fix) from None
+    except (RecursionError, MemoryError, SyntaxError):
+        raise BadTemplate(f"too deep or too large to render: {brief(source, 100)}") from None
+
+
+@cache
+def _sandbox(script: bool) -> Sandbox:
+    no_comments = {"comment_start_string": "\0{#", "comment_end_string": "#}\0"}
+    sandbox = Sandbox(keep_trailing_newline=True, **(no_comments if script else {}))
+    sandbox.filters[_VALUES] = _set_aside
+    return sandbox
+
+
+@pass_context
+def _set_aside(context: Context, value: Any) -> str:
+    if isinstance(value, Raw):
+        return value
+    context[_VALUES].append(to_json(value))
+    return _HOLE
+
+
+def _mark_holes(node: nodes.Node) -> None:
+    """What a macro or a `set` block renders becomes one value when it is written out."""
+    if isinstance(node, nodes.Output):
+        node.nodes = [
+            part if isinstance(part, nodes.TemplateData) else nodes.Filter(part, _VALUES, [], [], None, None, lineno=1)
+            for part in node.nodes
+        ]
+    elif not isinstance(node, nodes.Macro | nodes.AssignBlock):
+        for child in node.iter_child_nodes():
+            _mark_holes(child)
+
+
+def _parts(tree: nodes.Template) -> Iterator[nodes.Node]:
+    for statement in tree.body:
+        yield from statement.nodes if isinstance(statement, nodes.Output) else [statement]
+
+
+def _fixed_literals(tree: nodes.Template, raw_is_value: bool = False) -> tuple[str, ...] | None:
+    if not raw_is_value and any(node.name == "raw" for node in tree.find_all(nodes.Filter)):
+        return None
+    literals = [""]
+    for part in _parts(tree):
+        if isinstance(part, nodes.Stmt):
+            return None
+        if isinstance(part, nodes.TemplateData):
+            literals[-1] += part.data
+        else:
+            literals.append("")
+    return tuple(literals)
