@@ -1,0 +1,138 @@
+"""YAML nodes to values whose templates are compiled and checked."""
+
+from collections.abc import Callable
+from typing import Any
+
+from reach_flow.core.errors import StepError
+from reach_flow.core.source import Fault, Position
+from reach_flow.core.values import Spliced, as_text, brief, type_name
+from reach_flow.formats.yaml_tree import Node
+from reach_flow.templates.template import (
+    BadTemplate,
+    Scope,
+    Template,
+    compile_expression,
+    compile_template,
+    is_one_expression,
+    is_template,
+)
+from reach_flow.workflow.definition import Late, render
+from reach_flow.workflow.reader import Reader
+from reach_flow.workflow.shapes import ANY, Shape
+from reach_flow.workflow.visibility import Visibility
+
+_FALSE_WORDS = {"false", "no", "off", "0", "null", "none"}
+
+
+class Compiler:
+    def __init__(self, reader: Reader, visibility: Visibility) -> None:
+        self.reader = reader
+        self.visibility = visibility
+
+    def value(self, node: Node, shape: Shape = ANY) -> Any:
+        """Plain data, or a Late if there are templates in it."""
+        if node.text is not None:
+            return self._scalar(node, node.text, shape)
+        if node.key_starts is None:
+            elements = [self.value(element, shape.element or ANY) for element in node.value]
+            if Late not in map(type, elements):
+                return elements
+            return Late(lambda scope: [render(element, scope) for element in elements])
+        entries = {key: self.value(inner, shape.of_key(key)) for key, inner in node.value.items()}
+        if any(map(is_template, entries)):
+            keys = [self.value(Node(key, start, start + len(key) + 2, key)) for key, start in node.key_starts.items()]
+            pairs = list(zip(keys, entries.values(), strict=True))
+            return Late(lambda scope: {as_text(render(key, scope)): render(inner, scope) for key, inner in pairs})
+        return late_mapping(entries)
+
+    def outline(self, node: Node, shape: Shape) -> Any:
+        """A spliced setting with None for each value, or None if not even its text is known yet."""
+        if isinstance(node.value, list) and shape.element:
+            elements = [self.outline(element, shape.element) for element in node.value]
+            return None if None in elements else elements
+        if not shape.spliced or node.text is None:
+            return None
+        try:
+            literals = compile_template(node.text, script=True).literals
+        except BadTemplate:
+            return None
+        return Spliced(literals, (None,) * (len(literals) - 1)) if literals else None
+
+    def expression(self, node: Node) -> Any:
+        """An expression with or without `{{ }}`, or plain data."""
+        if not isinstance(node.value, str):
+            return self.value(node)
+        template = self._compiled(node, compile_expression)
+        return template and Late(located(template.value, self.reader.at(node)))
+
+    def condition(self, node: Node, key: str) -> Any:
+        expression = self.expression(node)
+        if type(expression) is Late and not is_one_expression(node.value):
+            fix = "put the whole expression inside one {{ }}, or leave the braces out"
+            self.reader.fault(node, f"`{key}` has text around its {{{{ }}}}, so it would always be true", fix)
+        if type(expression) is Late:
+            return Late(located(lambda scope: _truth(expression.render(scope), key), self.reader.at(node)))
+        if not isinstance(node.value, bool | str):
+            self.reader.fault(node, f"`{key}` takes an expression, not {type_name(node.value)}", "write one in quotes")
+        return bool(expression)
+
+    def _scalar(self, node: Node, text: str, shape: Shape) -> Any:
+        if not is_template(text, shape.spliced):
+            if node.value is None and (shape.optional or not (shape.text or shape.spliced)):
+                return None
+            return Spliced((text,)) if shape.spliced else text if shape.text else node.value
+        template = self._compiled(node, compile_template, shape.spliced)
+        if template is None:
+            return Late(lambda scope: None)
+        if shape.spliced:
+            return Late(located(template.spliced, self.reader.at(node)))
+        if shape is ANY:
+            return Late(located(template.value, self.reader.at(node)))
+        return Late(located(lambda scope: shape.fit(template.value(scope)), self.reader.at(node)))
+
+    def _compiled(self, node: Node, compile_: Callable[..., Template], *options: bool) -> Template | None:
+        position = self.reader.at(node)
+        try:
+            template = compile_(node.text, *options)
+        except BadTemplate as error:
+            self.reader.faults.append(Fault(position.narrowed_to(error.near), error.message, error.fix))
+            return None
+        for reference in template.references:
+            if fault := self.visibility.check(reference, position):
+                self.reader.faults.append(fault)
+        return template
+
+
+def late_mapping(entries: dict[str, Any]) -> Any:
+    late = [(key, value.render) for key, value in entries.items() if type(value) is Late]
+    if not late:
+        return entries
+
+    def render_entries(scope: Scope) -> dict[str, Any]:
+        rendered = entries.copy()
+        for key, render_one in late:
+            rendered[key] = render_one(scope)
+        return rendered
+
+    return Late(render_entries)
+
+
+def located(render_value: Callable[[Scope], Any], position: Position) -> Callable[[Scope], Any]:
+    """Makes a failure point at its template."""
+
+    def render_located(scope: Scope) -> Any:
+        try:
+            return render_value(scope)
+        except StepError as error:
+            error.position = error.position or position.narrowed_to(getattr(error, "near", ""))
+            raise
+
+    return render_located
+
+
+def _truth(value: Any, key: str) -> bool:
+    # Such text is true to Jinja, which is never what its author meant.
+    if isinstance(value, str) and value.strip().lower() in _FALSE_WORDS:
+        fix = "compare it (`x == 'true'`), or give the step that made it `parse: json`"
+        raise BadTemplate(f"`{key}` gave the text {brief(value)}, which is neither true nor false", fix=fix)
+    return bool(value)

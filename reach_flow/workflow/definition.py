@@ -1,0 +1,101 @@
+"""A workflow once it is loaded and checked."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
+
+from reach_flow.core.kind import StepKind
+from reach_flow.core.settings import Settings
+from reach_flow.core.source import Position
+from reach_flow.core.values import Json
+from reach_flow.templates.template import Scope
+from reach_flow.workflow.inputs import Input
+from reach_flow.workflow.policy import Policy
+
+if TYPE_CHECKING:
+    from reach_flow.formats.schema import Schema
+
+
+class Late(Struct, frozen=True, gc=False):
+    """A value with templates in it. Any other object stands for itself."""
+
+    render: Callable[[Scope], Any]
+
+
+def render(value: Any, scope: Scope) -> Any:
+    return value.render(scope) if type(value) is Late else value
+
+
+class Leaf(Struct, frozen=True, gc=False):
+    name: str
+    kind: type[StepKind]
+    settings: StepKind | Late
+
+
+class Block(Struct, frozen=True):
+    """Sibling steps."""
+
+    steps: tuple["Step", ...]
+    followers: tuple[tuple[int, ...], ...] = ()
+    """For each step, the siblings that wait for it."""
+
+
+class Call(Struct, frozen=True):
+    """Another workflow as a step."""
+
+    workflow: "Workflow"
+    inputs: Any
+
+
+class Loop(Struct, frozen=True):
+    items: Any
+    name: str
+    key: Late | None
+    when: Any
+    """The step's `when`, if it is about the item."""
+
+
+class OutputRules(Struct, frozen=True):
+    """What turns a step's raw output into its output, or fails the attempt."""
+
+    parse: str | dict[str, str] | None
+    schema: Json
+    checker: "Schema | None"
+    fail_if: Any
+    fingerprint: dict[str, Json]
+
+
+class Step(Struct, frozen=True, gc=False):
+    id: str
+    position: Position
+    body: Leaf | Block | Call
+    needs: tuple[int, ...]
+    """The siblings that it waits for, by their place in the block."""
+    policy: Policy | Late
+    when: Any = True
+    loop: Loop | None = None
+    until: Any = None
+    """Not None for a step with `repeat`."""
+    rules: OutputRules | None = None
+
+    @property
+    def shares_steps(self) -> bool:
+        """A group that runs just once lets later steps read the steps in it."""
+        return isinstance(self.body, Block) and not self.loop and self.until is None
+
+
+class Workflow(Struct, frozen=True):
+    name: str
+    path: Path
+    inputs: dict[str, Input]
+    secrets: tuple[str, ...]
+    env: Any
+    settings: Settings
+    timeout: float | None
+    block: Block
+    outputs: Any
+    """None if the file has no `outputs`."""
+    calls: tuple["Workflow", ...]
+    """The workflows that its steps call."""

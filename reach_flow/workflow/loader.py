@@ -1,0 +1,146 @@
+"""From a file to a `Workflow`, or to all of its faults at once."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from reach_flow.core import limits
+from reach_flow.core.errors import UsageError, WorkflowError
+from reach_flow.core.kind import StepKind
+from reach_flow.core.secrets import guess_secrets
+from reach_flow.core.settings import Settings
+from reach_flow.core.source import Fault
+from reach_flow.formats.yaml_tree import Node
+from reach_flow.templates.template import is_template
+from reach_flow.workflow.compiler import Compiler
+from reach_flow.workflow.definition import Block, Workflow
+from reach_flow.workflow.inputs import read_inputs
+from reach_flow.workflow.leaf_loader import LeafLoader
+from reach_flow.workflow.policy import parse_timeout
+from reach_flow.workflow.project import Project
+from reach_flow.workflow.reader import Reader
+from reach_flow.workflow.settings import SETTINGS_KEYS, settings_from_files, with_layer, with_overrides
+from reach_flow.workflow.shapes import TEXT, Shape
+from reach_flow.workflow.step_loader import BASE_NAMES, StepLoader
+from reach_flow.workflow.visibility import Level, Visibility
+
+_KEYS = ("name", "description", "inputs", "secrets", "env", *SETTINGS_KEYS, "timeout", "steps", "outputs")
+
+
+def load_workflow(path: Path, project: Project, kinds: Mapping[str, type[StepKind]], model: str | None) -> Workflow:
+    loader = _Loader(project, kinds, model)
+    try:
+        workflow = loader.load(path.resolve(), settings_from_files(project, loader.faults))
+    except WorkflowError as error:
+        raise WorkflowError(_in_order(error.faults)) from None
+    if loader.faults:
+        raise WorkflowError(_in_order(loader.faults))
+    return workflow
+
+
+def _in_order(faults: list[Fault]) -> list[Fault]:
+    """By file and place, and once each: an alias or a file that is called twice repeats its faults."""
+
+    def place(fault: Fault) -> tuple[str, int, str]:
+        position = fault.position
+        return (position.source.name, position.offset, fault.message) if position else ("", 0, fault.message)
+
+    unique = {place(fault): fault for fault in faults}
+    return [unique[key] for key in sorted(unique)]
+
+
+class _Loader:
+    def __init__(self, project: Project, kinds: Mapping[str, type[StepKind]], model: str | None) -> None:
+        self.project = project
+        self.kinds = kinds
+        self.model = model
+        self.faults: list[Fault] = []
+        self.callers: list[Path] = []
+        self.depth = 0
+        self.called: dict[Path, list[tuple[Settings, Workflow]]] = {}
+
+    def load(self, path: Path, inherited: Settings) -> Workflow:
+        reader = Reader(path, self.faults)
+        keys = reader.mapping(reader.root, "a workflow", _KEYS)
+        environment = self.project.environment
+        layered = with_layer(inherited, reader, keys, environment)
+        settings = with_overrides(layered, environment, self.model)
+        inputs = read_inputs(reader, keys.get("inputs"))
+        secrets = tuple(str(node.text) for node in reader.names(keys.get("secrets"), "`secrets`"))
+        guessed = guess_secrets(environment, (entry.api_key_env for entry in settings.models.values()))
+        visibility = Visibility(set(BASE_NAMES) - {"steps"}, inputs, {*secrets, *guessed})
+        compiler = Compiler(reader, visibility)
+        env = compiler.value(keys["env"], Shape(entry=TEXT)) if reader.mapping(keys.get("env"), "`env`") else {}
+        visibility.names.add("steps")
+        calls: list[Workflow] = []
+
+        def load_call(node: Node) -> Workflow | None:
+            called = self._load_call(reader, node, layered, len(visibility.levels))
+            calls.extend([called] if called else [])
+            return called
+
+        self.callers.append(path)
+        block, level = Block(()), Level()
+        if "steps" in keys:
+            visibility.all_ids = set(_step_ids(keys["steps"]))
+            leaves = LeafLoader(compiler, self.project.root, settings)
+            block, level = StepLoader(compiler, leaves, self.kinds, load_call).block(keys["steps"])
+        elif reader.root.key_starts is not None or reader.root.value is None:
+            reader.fault(reader.root, "a workflow needs `steps`", "add `steps:` and, below it, `- {id: a, run: echo hi}`")
+        self.callers.pop()
+        visibility.levels.append(level)
+        timeout = keys.get("timeout")
+        return Workflow(
+            name=reader.text(keys.get("name"), "`name`") or path.stem,
+            path=path,
+            inputs=inputs,
+            secrets=secrets,
+            env=env,
+            settings=settings,
+            timeout=timeout and reader.parsed(timeout, "`timeout`", parse_timeout, timeout.data()),
+            block=block,
+            outputs=compiler.value(keys["outputs"]) if "outputs" in keys else None,
+            calls=tuple({id(called): called for called in calls}.values()),
+        )
+
+    def _load_call(self, reader: Reader, node: Node, settings: Settings, depth: int) -> Workflow | None:
+        name = reader.text(node, "`workflow`")
+        if name is None:
+            return None
+        path = (self.project.root / name).resolve()
+        if is_template(name):
+            reader.fault(node, "`workflow` takes a fixed path, so that it can be checked", "choose with `when`")
+        elif path in self.callers:
+            circle = " -> ".join(caller.name for caller in [*self.callers[self.callers.index(path) :], path])
+            reader.fault(node, f"a workflow cannot call itself: {circle}", "use `repeat` or `for_each`")
+        elif self.depth + depth > limits.NESTING:
+            reader.fault(node, f"more than the limit of {limits.NESTING} levels of nesting", "flatten it")
+        else:
+            return self._load_once(reader, node, path, settings, depth)
+        return None
+
+    def _load_once(self, reader: Reader, node: Node, path: Path, settings: Settings, depth: int) -> Workflow | None:
+        for earlier_settings, workflow in self.called.setdefault(path, []):
+            if earlier_settings == settings:
+                return workflow
+        self.depth += depth
+        try:
+            workflow = self.load(path, settings)
+        except WorkflowError as error:
+            self.faults.extend(error.faults)
+            return None
+        except UsageError as error:
+            reader.fault(node, error.message, f"paths start at the project root, {self.project.root}")
+            return None
+        finally:
+            self.depth -= depth
+        self.called[path].append((settings, workflow))
+        return workflow
+
+
+def _step_ids(steps: Node) -> Iterator[str]:
+    for step in steps.value if isinstance(steps.value, list) else ():
+        if step.key_starts is not None:
+            if "id" in step.value:
+                yield step.value["id"].text
+            if "steps" in step.value:
+                yield from _step_ids(step.value["steps"])

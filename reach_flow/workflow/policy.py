@@ -1,0 +1,79 @@
+"""The step keys that say how a step runs, never what it gives. None is part of a fingerprint."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import Struct
+
+from reach_flow.core import limits
+from reach_flow.core.settings import Retry
+from reach_flow.core.units import Rate, parse_duration, parse_rate, parse_size
+from reach_flow.core.values import brief
+from reach_flow.workflow.reader import key_fix
+
+
+class Policy(Struct, frozen=True, gc=False):
+    retry: Retry | None = None
+    timeout: float | None = None
+    on_error: str = "fail"
+    max_concurrent: int = 1
+    rate_limit: Rate | None = None
+    max_failures: int = 20
+    max_output: int = limits.OUTPUT_BYTES
+    max_rounds: int = 1
+
+
+def parse_count(value: Any) -> int:
+    if not (str(value).isdecimal() and int(value) > 0):
+        raise ValueError(f"{brief(value)} is not a whole number above 0")
+    return int(value)
+
+
+def parse_timeout(value: Any) -> float | None:
+    if value is None:
+        return None
+    if seconds := parse_duration(value):
+        return seconds
+    raise ValueError("it must be above 0; use null for no limit")
+
+
+def parse_retry(value: Any) -> Retry:
+    if not isinstance(value, dict):
+        return Retry(parse_count(value))
+    for key in value:
+        if key not in _RETRY_KEYS:
+            raise ValueError(f'unknown key "{key}"; {key_fix(key, _RETRY_KEYS)}')
+    return Retry(**{key: _RETRY_KEYS[key](setting) for key, setting in value.items()})
+
+
+def one_of(*choices: str) -> Callable[[Any], str]:
+    def parse(value: Any) -> str:
+        if value not in choices:
+            raise ValueError(f"{brief(value)} is not one of {', '.join(choices)}")
+        return str(value)
+
+    return parse
+
+
+def _parse_backoff(value: Any) -> float:
+    if type(value) not in (int, float) or not 1 <= value < math.inf:
+        raise ValueError(f"`backoff` multiplies the delay, so it must be a number of 1 or more, not {brief(value)}")
+    return float(value)
+
+
+_RETRY_KEYS: dict[str, Callable[[Any], Any]] = {
+    "max_attempts": parse_count,
+    "delay": parse_duration,
+    "backoff": _parse_backoff,
+    "max_delay": parse_duration,
+}
+POLICY_KEYS: dict[str, Callable[[Any], Any]] = {
+    "retry": parse_retry,
+    "timeout": parse_timeout,
+    "on_error": one_of("fail", "continue"),
+    "max_concurrent": parse_count,
+    "rate_limit": parse_rate,
+    "max_failures": parse_count,
+    "max_output": parse_size,
+}

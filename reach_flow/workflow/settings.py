@@ -1,0 +1,84 @@
+"""`defaults` and `models` from every layer, weakest first."""
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import structs
+
+from reach_flow.core.errors import StepError, UsageError
+from reach_flow.core.settings import ModelEntry, Price, Settings
+from reach_flow.core.source import Fault
+from reach_flow.core.units import parse_rate
+from reach_flow.formats.yaml_tree import Node
+from reach_flow.templates.lookup import Variables
+from reach_flow.workflow.compiler import Compiler
+from reach_flow.workflow.definition import render
+from reach_flow.workflow.policy import parse_retry, parse_timeout
+from reach_flow.workflow.project import SETTINGS_FILE, Project
+from reach_flow.workflow.reader import Reader
+from reach_flow.workflow.visibility import Visibility
+
+SETTINGS_KEYS = ("defaults", "models")
+
+
+def _typed(annotation: Any) -> Callable[[Any], Any]:
+    return lambda value: msgspec.convert(value, annotation)
+
+
+_DEFAULTS = {"model": _typed(str), "retry": parse_retry, "timeout": parse_timeout, "shell": _typed(str | list[str])}
+_MODEL = {
+    "model": _typed(str),
+    "api_base": _typed(str | None),
+    "api_key_env": _typed(str | None),
+    "price": _typed(Price),
+    "rate_limit": parse_rate,
+}
+
+
+def settings_from_files(project: Project, faults: list[Fault]) -> Settings:
+    user_folder = project.environment.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
+    settings = Settings()
+    for path in (Path("/etc/reach-flow/config.yaml"), Path(user_folder, "reach-flow/config.yaml"), project.root / SETTINGS_FILE):
+        if os.path.isfile(path):
+            reader = Reader(path, faults)
+            keys = reader.mapping(reader.root, "a settings file", SETTINGS_KEYS)
+            settings = with_layer(settings, reader, keys, project.environment)
+    return settings
+
+
+def with_layer(weaker: Settings, reader: Reader, keys: Mapping[str, Node], environment: Mapping[str, str]) -> Settings:
+    compiler = Compiler(reader, Visibility({"env"}))
+    scope = {"env": Variables(environment)}
+
+    def read(node: Node | None, what: str, parsers: Mapping[str, Callable[[Any], Any]]) -> dict[str, Any]:
+        values = {}
+        for key, setting in reader.mapping(node, what, parsers).items():
+            faults = len(reader.faults)
+            value = compiler.value(setting)
+            try:
+                if len(reader.faults) == faults:
+                    values[key] = reader.parsed(setting, f"`{key}`", parsers[key], render(value, scope))
+            except StepError as error:
+                reader.fault(setting, error.message, error.fix)
+        return values
+
+    models = dict(weaker.models)
+    for name, node in reader.mapping(keys.get("models"), "`models`").items():
+        given = {"model": node.text} if node.text else read(node, f'the model "{name}"', _MODEL)
+        models[name] = structs.replace(models.get(name, ModelEntry(name)), **given)
+    return structs.replace(weaker, models=models, **read(keys.get("defaults"), "`defaults`", _DEFAULTS))
+
+
+def with_overrides(settings: Settings, environment: Mapping[str, str], model: str | None) -> Settings:
+    """`REACH_FLOW_*` variables, then flags."""
+    for key, parse in _DEFAULTS.items():
+        variable = f"REACH_FLOW_{key.upper()}"
+        try:
+            if value := environment.get(variable):
+                settings = structs.replace(settings, **{key: parse(value)})
+        except ValueError as error:
+            raise UsageError(f"{variable}: {error}", fix="correct or unset that variable") from None
+    return structs.replace(settings, model=model) if model else settings

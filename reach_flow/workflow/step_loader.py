@@ -1,0 +1,255 @@
+"""Loads a list of steps, with the keys that every step has."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
+from typing import Any
+
+from msgspec import structs
+
+from reach_flow.core.errors import StepError
+from reach_flow.core.kind import StepKind
+from reach_flow.core.names import suggest
+from reach_flow.core.source import Position
+from reach_flow.core.values import type_name
+from reach_flow.formats.yaml_tree import Node
+from reach_flow.templates.template import RESERVED_NAMES, Scope, is_template
+from reach_flow.workflow.compiler import Compiler, late_mapping, located
+from reach_flow.workflow.definition import Block, Call, Late, Leaf, Loop, Step, Workflow
+from reach_flow.workflow.leaf_loader import LeafLoader, fields_of
+from reach_flow.workflow.output_rules import RULE_KEYS, load_output_rules
+from reach_flow.workflow.policy import POLICY_KEYS, Policy, parse_count
+from reach_flow.workflow.reader import key_fix
+from reach_flow.workflow.visibility import Level
+
+BASE_NAMES = ("inputs", "steps", "env", "secrets", "session")
+_LOOP_ONLY_KEYS = ("as", "key", "max_concurrent", "max_failures")
+_COMMON_KEYS = ("id", "description", "needs", "when", "for_each", "as", "key", "repeat", *POLICY_KEYS, *RULE_KEYS)
+_RESULT_KEYS = ("output", "status", "error", "output_file")
+_CONTAINERS = ("steps", "workflow")
+_ID = re.compile(r"\w+")
+_EMPTY = Block(())
+
+
+class StepLoader:
+    def __init__(
+        self,
+        compiler: Compiler,
+        leaves: LeafLoader,
+        kinds: Mapping[str, type[StepKind]],
+        load_call: Callable[[Node], Workflow | None],
+    ) -> None:
+        self._compiler = compiler
+        self._reader = compiler.reader
+        self._visibility = compiler.visibility
+        self._leaves = leaves
+        self._kinds = kinds
+        self._kind_names = dict.fromkeys([*kinds, *_CONTAINERS])
+        self._load_call = load_call
+        self._ids: dict[str, Node] = {}
+        self._default_policy = cache(self._policy_of_kind)
+
+    def block(self, node: Node) -> tuple[Block, Level]:
+        level = Level()
+        if not isinstance(node.value, list) or not node.value:
+            found = "an empty one" if node.value == [] else type_name(node.value)
+            self._reader.fault(node, f"`steps` must be a list of steps, not {found}", "start each with `- id: NAME`")
+            return _EMPTY, level
+        self._visibility.levels.append(level)
+        steps = [self._step(entry, level, place) for place, entry in enumerate(node.value)]
+        self._visibility.levels.pop()
+        followers: list[list[int]] = [[] for _ in steps]
+        for place, step in enumerate(steps):
+            for need in step.needs if step else ():
+                followers[need].append(place)
+        return Block(tuple(step for step in steps if step), tuple(map(tuple, followers))), level
+
+    def _step(self, node: Node, level: Level, place: int) -> Step | None:
+        if node.key_starts is None:
+            self._reader.fault(node, "a step must be a mapping", "write `- id: NAME` and, below it, `run: ...`")
+            return None
+        name = self._kind_name(node)
+        kind = self._kinds[name] if name in self._kinds else None
+        keys = self._keys(node, name, kind)
+        step_id = self._id(node)
+        level.needs = self._needs(keys, level, place)
+        inner = Level()
+        loop_names, items = self._loop_head(node, keys)
+        policy = self._policy(keys, kind)
+        with self._visibility.naming(*loop_names):
+            when, loop = self._when_and_loop(keys, loop_names, items)
+            with self._visibility.naming(*(("last",) if "repeat" in keys else ())):
+                body: Leaf | Block | Call = _EMPTY
+                if name and kind:
+                    body = self._leaves.load(name, kind, node)
+                elif name == "steps":
+                    body, inner = self.block(keys["steps"])
+                elif name == "workflow":
+                    body = self._call(keys)
+                gives_text = not (kind and kind.parses_output)
+                rules = load_output_rules(self._compiler, keys, self._leaves.root, gives_text)
+                until = self._until(keys["repeat"], inner) if "repeat" in keys else None
+        position = self._reader.at(keys.get("id", node))
+        step = Step(step_id, position, body, tuple(sorted(level.needs)), policy, when, loop, until, rules)
+        self._publish(step, kind, level, place, inner)
+        return step
+
+    def _kind_name(self, node: Node) -> str | None:
+        names: list[str] = [key for key in node.value if key in self._kind_names]
+        for extra in names[1:]:
+            message = f"a step has one kind, but this has both `{names[0]}` and `{extra}`"
+            self._reader.key_fault(node, extra, message, "make them two steps")
+        # A misspelt kind is reported as an unknown key.
+        if not names and all(key in _COMMON_KEYS or key == "with" for key in node.value):
+            self._reader.fault(node, "this step does nothing", f"give it one of {', '.join(self._kind_names)}")
+        return names[0] if names else None
+
+    def _keys(self, node: Node, name: str | None, kind: type[StepKind] | None) -> dict[str, Node]:
+        beside = kind.beside if kind else () if name == "steps" else ("with",)
+        keys: dict[str, Node] = node.value
+        for key in keys:
+            if key in _COMMON_KEYS or key in self._kind_names or key in beside or key.startswith("x-"):
+                continue
+            if kind and key in fields_of(kind):
+                fix = f"put it under the kind: `{name}: {{{kind.shorthand}: ..., {key}: ...}}`"
+            elif key == "name" and "id" in keys:
+                fix = 'change "name" to "description"'
+            else:
+                fix = key_fix(key, [*_COMMON_KEYS, *beside, *(() if name else self._kind_names)])
+            self._reader.key_fault(node, key, f'unknown key "{key}" in a {f"`{name}` " if name else ""}step', fix)
+        return keys
+
+    def _id(self, node: Node) -> str:
+        id_node = node.value.get("id")
+        if id_node is None and "name" not in node.value:
+            self._reader.fault(node, "this step has no `id`", "add `id: NAME`; its checkpoint is kept under it")
+        step_id = self._reader.text(id_node, "`id`") or ""
+        if step_id and not _ID.fullmatch(step_id):
+            fix = f'write "{re.sub(r"[^0-9A-Za-z_一-鿿]+", "_", step_id)}"'
+            self._reader.fault(id_node, f'the id "{step_id}" may hold only letters, digits and _', fix)
+        elif step_id in self._ids:
+            line = self._reader.at(self._ids[step_id]).line
+            self._reader.fault(id_node, f'the id "{step_id}" is used twice', f"it is also on line {line}: rename one")
+        elif step_id:
+            self._ids[step_id] = id_node
+        return step_id
+
+    def _needs(self, keys: dict[str, Node], level: Level, place: int) -> set[int]:
+        if "needs" not in keys:
+            return {place - 1} if place else set()
+        level.needs = set()
+        for node in self._reader.names(keys["needs"], "`needs`"):
+            if not self._visibility.wait_for(str(node.text)):
+                self._reader.faults.append(self._visibility.unknown_step(str(node.text), self._reader.at(node)))
+        return level.needs
+
+    def _loop_head(self, node: Node, keys: dict[str, Node]) -> tuple[tuple[str, ...], Any]:
+        if "for_each" not in keys:
+            for key in _LOOP_ONLY_KEYS:
+                if key in keys:
+                    self._reader.key_fault(node, key, f"`{key}` needs `for_each`", "add `for_each`, or remove it")
+            return (), None
+        name = self._reader.text(keys.get("as"), "`as`") or "item"
+        if not name.isidentifier() or name in RESERVED_NAMES or name in (*BASE_NAMES, "index", "last", "output"):
+            self._reader.fault(keys["as"], f'an item cannot be called "{name}"', "choose a name such as `row`")
+        source = keys["for_each"]
+        if source.text is not None and not is_template(source.text):
+            fix = 'write a list, or a template that gives one: "{{ steps.ID.output }}"'
+            self._reader.fault(source, f"`for_each` takes a list, not {type_name(source.value)}", fix)
+        return (name, "index"), self._compiler.value(source)
+
+    def _when_and_loop(self, keys: dict[str, Node], names: tuple[str, ...], items: Any) -> tuple[Any, Loop | None]:
+        self._visibility.used = set()
+        when = self._compiler.condition(keys["when"], "when") if "when" in keys else True
+        if not names:
+            return when, None
+        per_item = not self._visibility.used.isdisjoint(names)
+        key = self._compiler.expression(keys["key"]) if "key" in keys else None
+        loop = Loop(items, names[0], key, when if per_item else True)
+        return (True if per_item else when), loop
+
+    def _until(self, node: Node, inner: Level) -> Any:
+        keys = self._reader.mapping(node, "`repeat`", ("until", "max"))
+        if node.key_starts is not None or node.value is None:
+            for key in {"until", "max"} - keys.keys():
+                self._reader.fault(node, f"`repeat` needs `{key}`", "write `repeat: {until: EXPRESSION, max: 10}`")
+        self._visibility.levels.append(inner)
+        with self._visibility.naming("output"):
+            until = self._compiler.condition(keys["until"], "until") if "until" in keys else True
+        self._visibility.levels.pop()
+        return until
+
+    def _policy_of_kind(self, kind: type[StepKind] | None) -> Policy:
+        if kind is None:
+            return Policy()
+        settings = self._leaves.settings
+        return Policy(
+            retry=settings.retry or kind.default_retry,
+            timeout=(settings.timeout if kind.takes_default_timeout else None) or kind.default_timeout,
+            max_concurrent=kind.default_concurrency,
+        )
+
+    def _policy(self, keys: dict[str, Node], kind: type[StepKind] | None) -> Policy | Late:
+        default = self._default_policy(kind)
+        given = late_mapping(dict(self._policy_settings(keys)))
+        if type(given) is Late:
+            return Late(lambda scope: structs.replace(default, **given.render(scope)))
+        return structs.replace(default, **given) if given else default
+
+    def _policy_settings(self, keys: dict[str, Node]) -> Iterator[tuple[str, Any]]:
+        for key, node in keys.items():
+            if key in POLICY_KEYS:
+                yield key, self._parsed(node, key, POLICY_KEYS[key])
+            elif key == "repeat" and node.key_starts and "max" in node.value:
+                yield "max_rounds", self._parsed(node.value["max"], "max", parse_count)
+
+    def _parsed(self, node: Node, key: str, parse: Callable[[Any], Any]) -> Any:
+        value = self._compiler.value(node)
+        if type(value) is not Late:
+            return self._reader.parsed(node, f"`{key}`", parse, value)
+        return _parsed_later(value, key, parse, self._reader.at(node))
+
+    def _call(self, keys: dict[str, Node]) -> Call | Block:
+        inputs = self._compiler.value(keys["with"]) if "with" in keys else {}
+        workflow = self._load_call(keys["workflow"])
+        if workflow is None:
+            return _EMPTY
+        if "with" in keys and keys["with"].text and is_template(keys["with"].text):
+            return Call(workflow, inputs)
+        given, values = self._reader.mapping(keys.get("with"), "`with`"), {}
+        for name, node in given.items():
+            if name not in workflow.inputs:
+                fix = suggest(name, workflow.inputs, "inputs")
+                self._reader.key_fault(keys["with"], name, f'{workflow.path.name} has no input "{name}"', fix)
+            elif type(value := self._compiler.value(node)) is Late:
+                values[name] = value
+            else:
+                spec = workflow.inputs[name]
+                values[name] = self._reader.parsed(node, f'the input "{name}"', spec.typed, spec.as_written(node))
+        for name, spec in workflow.inputs.items():
+            if spec.required and name not in given:
+                message = f'{workflow.path.name} needs the input "{name}"'
+                self._reader.fault(keys["workflow"], message, f"add `with: {{{name}: ...}}`")
+        return Call(workflow, late_mapping(values))
+
+    def _publish(self, step: Step, kind: type[StepKind] | None, level: Level, place: int, inner: Level) -> None:
+        """Let later steps name this one."""
+        extras = kind.extras if kind else ()
+        if step.loop:
+            extras = ("results", "rows")
+        elif step.until is not None:
+            extras = (*extras, "rounds")
+        level.places[step.id], level.keys[step.id] = place, _RESULT_KEYS + extras
+        if step.shares_steps:
+            level.places.update(dict.fromkeys(inner.places, place))
+            level.keys.update(inner.keys)
+
+
+def _parsed_later(value: Late, key: str, parse: Callable[[Any], Any], position: Position) -> Late:
+    def render_parsed(scope: Scope) -> Any:
+        try:
+            return parse(value.render(scope))
+        except ValueError as error:
+            raise StepError(f"`{key}`: {error}", permanent=True) from None
+
+    return Late(located(render_parsed, position))
