@@ -1,0 +1,148 @@
+"""A run's reads and writes. Writes are queued, and all that are waiting share one commit."""
+
+import asyncio
+import time
+from sys import intern
+
+from msgspec import structs
+
+from reach_flow.core.errors import StoreError
+from reach_flow.core.kind import Usage
+from reach_flow.store.checkpoint import SMALL_BYTES, Checkpoint, OwnChange
+from reach_flow.store.database import Database, Statement
+
+_FIELDS = Checkpoint.__struct_fields__
+_STATE_FIELDS = _FIELDS[: _FIELDS.index("size")]
+# JSON is bytes to us and text to people who query the database.
+_JSON_FIELDS = ("fingerprint", "files", "note", "extras", "output")
+
+
+def _upsert(fields: tuple[str, ...]) -> str:
+    values = ", ".join("CAST(? AS TEXT)" if field in _JSON_FIELDS else "?" for field in fields)
+    updates = ", ".join(f"{field} = excluded.{field}" for field in fields[1:])
+    return f"INSERT INTO checkpoints (session, {', '.join(fields)}) VALUES (?, {values}) ON CONFLICT DO UPDATE SET {updates}"
+
+
+def _selected(field: str) -> str:
+    column = f"CAST({field} AS BLOB)" if field in _JSON_FIELDS else field
+    return f"CASE WHEN size <= {SMALL_BYTES} THEN {column} END" if field in ("extras", "output") else column
+
+
+_SAVE = _upsert(_FIELDS)
+_SAVE_STATE = _upsert(_STATE_FIELDS)
+_LOAD = f"SELECT {', '.join(map(_selected, _FIELDS))} FROM checkpoints WHERE session = ?"
+
+
+class Journal:
+    def __init__(self, database: Database, session: int) -> None:
+        self._database = database
+        self._session = session
+        self._queue: list[Statement] = []
+        self._large: list[Checkpoint] = []
+        self._waiters: list[asyncio.Future[None]] = []
+        self._failure: StoreError | None = None
+        self._retired: list[str] = []
+        self.checkpoints: dict[str, Checkpoint] = {}
+        for address, pattern, role, status, *rest in database.rows(_LOAD, (session,)):
+            self.checkpoints[address] = Checkpoint(address, intern(pattern), intern(role), intern(status), *rest)
+        changes = database.rows(f"SELECT {', '.join(OwnChange.__struct_fields__)} FROM own_changes WHERE session = ?", (session,))
+        self.own_changes = {row[0]: OwnChange(*row) for row in changes}
+        clocks = [row.sequence for row in self.checkpoints.values()]
+        self.clock = max([0, *clocks, *(max(row.sequence, row.restarted) for row in self.own_changes.values())])
+
+    def tick(self) -> int:
+        self.clock += 1
+        return self.clock
+
+    def read(self, checkpoint: Checkpoint, field: str) -> bytes:
+        """The JSON in `output` or `extras`."""
+        data: bytes | None = getattr(checkpoint, field)
+        if data is None and checkpoint.size > SMALL_BYTES:
+            sql = f"SELECT CAST({field} AS BLOB) FROM checkpoints WHERE session = ? AND address = ?"
+            (data,) = self._database.row(sql, (self._session, checkpoint.address))
+        return data or b"null"
+
+    def save(self, checkpoint: Checkpoint) -> None:
+        checkpoint.size = len(checkpoint.output or b"") + len(checkpoint.extras or b"")
+        self.checkpoints[checkpoint.address] = checkpoint
+        self._queue.append((_SAVE, (self._session, *structs.astuple(checkpoint))))
+        if checkpoint.size > SMALL_BYTES:
+            self._large.append(checkpoint)
+
+    def save_state(self, checkpoint: Checkpoint) -> None:
+        """Leaves the stored output as it is."""
+        self.checkpoints[checkpoint.address] = checkpoint
+        self._queue.append((_SAVE_STATE, (self._session, *structs.astuple(checkpoint)[: len(_STATE_FIELDS)])))
+
+    def retire(self, address: str, itself: bool = True) -> None:
+        """Shelve all that is inside this address."""
+        sql = "UPDATE checkpoints SET shelved = 'retired' WHERE session = ? AND address >= ? AND address < ?"
+        for first, after in ("./", "[\\", "#$"):
+            self._queue.append((sql, (self._session, address + first, address + after)))
+        self._retired.append(address)
+        if itself and (checkpoint := self.checkpoints.get(address)):
+            checkpoint.shelved = "retired"
+            self.save_state(checkpoint)
+
+    def shelved(self) -> list[Checkpoint]:
+        """Catches up with `retire`, which leaves what is in memory alone so as not to search it every time."""
+        if self._retired:
+            self.commit()
+            sql = "SELECT address FROM checkpoints WHERE session = ? AND shelved = 'retired'"
+            for (address,) in self._database.rows(sql, (self._session,)):
+                self.checkpoints[address].shelved = "retired"
+            self._retired.clear()
+        return [checkpoint for checkpoint in self.checkpoints.values() if checkpoint.shelved]
+
+    def save_own_change(self, change: OwnChange) -> None:
+        self.own_changes[change.path] = change
+        self._queue.append(("REPLACE INTO own_changes VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (self._session, *structs.astuple(change))))
+
+    def recall_digest(self, path: str, signature: str) -> str | None:
+        row = self._database.row("SELECT digest FROM file_digests WHERE path = ? AND signature = ?", (path, signature))
+        return row[0] if row else None
+
+    def keep_digest(self, path: str, signature: str, digest: str) -> None:
+        self._queue.append(("REPLACE INTO file_digests VALUES (?, ?, ?)", (path, signature, digest)))
+
+    def log(self, address: str, stream: str, text: str) -> None:
+        self._queue.append(("INSERT INTO logs VALUES (NULL, ?, ?, ?, ?, ?)", (self._session, address, time.time(), stream, text)))
+
+    def record_usage(self, address: str, usage: Usage) -> None:
+        values = (self._session, address, time.time(), *structs.astuple(usage))
+        self._queue.append(("INSERT INTO model_calls VALUES (?, ?, ?, ?, ?, ?, ?)", values))
+
+    def synced(self) -> "asyncio.Future[None]":
+        """Done once all that is queued is on disk."""
+        loop = asyncio.get_running_loop()
+        if not self._waiters:
+            loop.call_soon(self._commit_for_waiters)
+        waiter = loop.create_future()
+        self._waiters.append(waiter)
+        return waiter
+
+    def commit(self) -> None:
+        # After a failed commit nothing more is written: it might rest on what was lost.
+        if self._failure:
+            raise self._failure
+        queue, self._queue = self._queue, []
+        try:
+            if queue:
+                self._database.commit(queue)
+        except StoreError as error:
+            self._failure = error
+            raise
+        for checkpoint in self._large:
+            checkpoint.output = checkpoint.extras = None
+        self._large.clear()
+
+    def _commit_for_waiters(self) -> None:
+        waiters, self._waiters = self._waiters, []
+        failure: Exception | None = None
+        try:
+            self.commit()
+        except Exception as error:
+            failure = error
+        for waiter in waiters:
+            if not waiter.done():
+                waiter.set_exception(failure) if failure else waiter.set_result(None)

@@ -1,0 +1,85 @@
+"""Reading sessions from outside a run, also while one is going."""
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+from reach_flow.core import addresses
+from reach_flow.core.values import decode
+from reach_flow.store.database import Database
+from reach_flow.store.schema import with_utils
+
+Row: TypeAlias = dict[str, Any]
+
+_SHOWN = """address, pattern, role, attempts, started_at, seconds, reason, error, size, sequence,
+    coalesce(shelved, CASE status WHEN 'tolerated' THEN 'failed' ELSE status END) AS status"""
+_CURRENT = "session = :session AND shelved IS NOT 'retired'"
+_WITHIN = "(:outer = '' OR address = :outer OR substr(address, 1, length(:outer) + 1) IN (:outer || '.', :outer || '[', :outer || '#'))"
+
+
+class Queries:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._utils = with_utils(database.connection)
+
+    def sessions(self, statuses: tuple[str, ...] = (), workflow: str | None = None) -> Iterator[Row]:
+        """Newest first."""
+        conditions = [f"status IN ({', '.join('?' * len(statuses))})"] * bool(statuses) + ["workflow = ?"] * bool(workflow)
+        values = [*statuses, *([workflow] if workflow else [])]
+        with self._database.explaining():
+            yield from self._utils.table("sessions").rows_where(" AND ".join(conditions) or None, values, "number DESC")
+
+    def checkpoints(self, session: int, outer: str) -> Iterator[Row]:
+        """This address and all inside it, in the order that they started."""
+        sql = f"SELECT {_SHOWN} FROM checkpoints WHERE {_CURRENT} AND {_WITHIN} ORDER BY started_at"
+        return self._query(sql, session=session, outer=outer)
+
+    def patterns(self, session: int) -> Iterator[Row]:
+        """One row for each step and status, with how many items or rounds have it."""
+        sql = f"""SELECT pattern, status, role, count(*) AS count, min(started_at) AS started_at, sum(seconds) AS seconds,
+                max(error) AS error, max(reason) AS reason
+            FROM (SELECT {_SHOWN} FROM checkpoints WHERE {_CURRENT} AND address != '')
+            GROUP BY pattern, status ORDER BY 5"""
+        return self._query(sql, session=session)
+
+    def addresses_of(self, session: int, pattern: str) -> Iterator[str]:
+        sql = f"SELECT address FROM checkpoints WHERE {_CURRENT} AND pattern = :pattern"
+        return (row["address"] for row in self._query(sql, session=session, pattern=pattern))
+
+    def usage(self, session: int, outer: str = "") -> Row:
+        sql = f"""SELECT count(*) AS calls, coalesce(sum(input_tokens + output_tokens), 0) AS tokens, total(usd) AS usd
+            FROM model_calls WHERE session = :session AND {_WITHIN}"""
+        return next(self._query(sql, session=session, outer=outer))
+
+    def logs(self, session: int, outer: str, after: int) -> Iterator[Row]:
+        sql = f"""SELECT number, address, at, stream, text FROM logs
+            WHERE session = :session AND number > :after AND {_WITHIN} ORDER BY number"""
+        return self._query(sql, session=session, outer=outer, after=after)
+
+    def _query(self, sql: str, **values: Any) -> Iterator[Row]:
+        with self._database.explaining():
+            yield from self._utils.query(sql, values)
+
+
+class Unfinished(Exception):
+    """Its arguments are the address that has no output, and its status."""
+
+
+def stored_output(database: Database, session: int, address: str) -> bytes:
+    """Sealed JSON. A loop's and a group's is put together from what is inside it."""
+    sql = "SELECT role, coalesce(shelved, status), CAST(output AS BLOB) FROM checkpoints WHERE session = ? AND address = ?"
+    role, status, output = database.row(sql, (session, address)) or ("work", "not started", None)
+    if status in ("skipped", "tolerated"):
+        return b"null"
+    if status != "succeeded":
+        raise Unfinished(address, status)
+    if role == "link":
+        return stored_output(database, session, decode(output))
+    if role == "loop":
+        items = (stored_output(database, session, addresses.of_item(address, key)) for key in decode(output))
+        return b"[" + b",".join(items) + b"]"
+    return bytes(output)
+
+
+def stored_extras(database: Database, session: int, address: str) -> bytes:
+    row = database.row("SELECT CAST(extras AS BLOB) FROM checkpoints WHERE session = ? AND address = ?", (session, address))
+    return (row and row[0]) or b"{}"

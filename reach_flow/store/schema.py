@@ -1,0 +1,120 @@
+"""The tables, their version, and the way from older versions to this one."""
+
+import sqlite3
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from sqlite_utils import Database
+
+APPLICATION_ID = 0x52464C57
+
+MIGRATIONS: list[Callable[["Database"], None]] = []
+"""Entry N takes version N + 1 to N + 2. Change SCHEMA to match in the same commit."""
+
+SCHEMA = """
+CREATE TABLE sessions (
+    number INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    workflow TEXT NOT NULL,
+    path TEXT NOT NULL,
+    root TEXT NOT NULL,
+    named INTEGER NOT NULL,
+    inputs TEXT NOT NULL,
+    model TEXT,
+    status TEXT NOT NULL CONSTRAINT known_status
+        CHECK (status IN ('running', 'succeeded', 'failed', 'waiting', 'paused', 'interrupted', 'cancelled')),
+    error TEXT,
+    started_at REAL NOT NULL,
+    updated_at REAL NOT NULL
+);
+CREATE INDEX sessions_by_status ON sessions (status);
+CREATE INDEX unnamed_sessions ON sessions (workflow) WHERE NOT named;
+
+CREATE TABLE checkpoints (
+    session INTEGER NOT NULL REFERENCES sessions,
+    address TEXT NOT NULL,
+    pattern TEXT NOT NULL,
+    role TEXT NOT NULL CONSTRAINT known_role CHECK (role = 'work' OR role = 'loop' OR role = 'link' OR role = 'value'),
+    status TEXT NOT NULL CONSTRAINT known_status
+        CHECK (status = 'succeeded' OR status = 'running' OR status = 'failed' OR status = 'tolerated'
+            OR status = 'unfinished'),
+    shelved TEXT CONSTRAINT known_shelf CHECK (shelved IS NULL OR shelved = 'skipped' OR shelved = 'retired'),
+    fingerprint TEXT,
+    sequence INTEGER NOT NULL,
+    mark INTEGER NOT NULL,
+    files TEXT,
+    note TEXT,
+    attempts INTEGER NOT NULL,
+    started_at REAL NOT NULL,
+    seconds REAL NOT NULL,
+    reason TEXT,
+    error TEXT,
+    size INTEGER NOT NULL DEFAULT 0,
+    extras TEXT,
+    output TEXT,
+    PRIMARY KEY (session, address)
+);
+
+CREATE TABLE own_changes (
+    session INTEGER NOT NULL REFERENCES sessions,
+    path TEXT NOT NULL,
+    state TEXT,
+    address TEXT NOT NULL,
+    sequence INTEGER NOT NULL,
+    mark INTEGER NOT NULL,
+    created INTEGER NOT NULL,
+    restarted INTEGER NOT NULL,
+    PRIMARY KEY (session, path)
+) WITHOUT ROWID;
+
+CREATE TABLE file_digests (
+    path TEXT PRIMARY KEY,
+    signature TEXT NOT NULL,
+    digest TEXT NOT NULL
+) WITHOUT ROWID;
+
+CREATE TABLE model_calls (
+    session INTEGER NOT NULL REFERENCES sessions,
+    address TEXT NOT NULL,
+    at REAL NOT NULL,
+    model TEXT NOT NULL,
+    input_tokens INTEGER NOT NULL,
+    output_tokens INTEGER NOT NULL,
+    usd REAL
+);
+CREATE INDEX model_calls_by_session ON model_calls (session);
+
+CREATE TABLE logs (
+    number INTEGER PRIMARY KEY,
+    session INTEGER NOT NULL REFERENCES sessions,
+    address TEXT NOT NULL,
+    at REAL NOT NULL,
+    stream TEXT NOT NULL,
+    text TEXT NOT NULL
+);
+CREATE INDEX logs_by_session ON logs (session)
+"""
+
+
+def current_version() -> int:
+    return len(MIGRATIONS) + 1
+
+
+def upgrade(connection: sqlite3.Connection, version: int) -> None:
+    """Inside the caller's transaction, so that a crash leaves the old version whole."""
+    if version == 0:
+        for statement in SCHEMA.split(";"):
+            connection.execute(statement)
+        connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+    else:
+        for migrate in MIGRATIONS[version - 1 :]:
+            migrate(with_utils(connection))
+    connection.execute(f"PRAGMA user_version = {current_version()}")
+
+
+def with_utils(connection: sqlite3.Connection) -> "Database":
+    # Imported here because a run needs only single statements, and starts faster without it.
+    from sqlite_utils import Database
+
+    return Database(connection, execute_plugins=False, recursive_triggers=False)

@@ -1,0 +1,94 @@
+"""Session rows, and the hold that gives a session to one run at a time."""
+
+import time
+from contextlib import closing
+from pathlib import Path
+
+from msgspec import Struct, structs
+
+from reach_flow.core.errors import SessionBusy
+from reach_flow.core.values import digest
+from reach_flow.store.database import Database
+from reach_flow.system.locks import FileLock
+
+
+class Session(Struct):
+    number: int
+    id: str
+    workflow: str
+    path: str
+    """From the root, if it is inside it."""
+    root: str
+    """From the state folder, so that a project can be moved."""
+    named: bool
+    inputs: str
+    """Those that were given, as sealed JSON."""
+    model: str | None
+    status: str
+    error: str | None
+    started_at: float
+    updated_at: float
+
+
+_COLUMNS = ", ".join(Session.__struct_fields__)
+_SELECT = f"SELECT {_COLUMNS} FROM sessions"
+
+
+def find_session(database: Database, session_id: str) -> Session | None:
+    row = database.row(f"{_SELECT} WHERE id = ?", (session_id,))
+    return Session(*row) if row else None
+
+
+def last_unnamed_session(database: Database, workflow: str) -> Session | None:
+    row = database.row(f"{_SELECT} WHERE workflow = ? AND NOT named ORDER BY number DESC LIMIT 1", (workflow,))
+    return Session(*row) if row else None
+
+
+def save_session(database: Database, session: Session) -> None:
+    session.updated_at = time.time()
+    values = (session.number or None, *structs.astuple(session)[1:])
+    with database.transaction() as connection:
+        saved = connection.execute(f"REPLACE INTO sessions ({_COLUMNS}) VALUES ({', '.join('?' * len(values))})", values)
+        session.number = saved.lastrowid or 0
+
+
+class Hold:
+    """Taken, tested and dropped under the database's lock, so that a look never gets in a run's way."""
+
+    def __init__(self, database: Database, session_id: str) -> None:
+        self._database = database
+        path = _hold_path(database, session_id)
+        with database.explaining(), database.lock:
+            path.parent.mkdir(0o700, exist_ok=True)
+            self._lock = FileLock(path)
+            if not self._lock.try_take():
+                self._lock.close()
+                message = f'another run holds the session "{session_id}"'
+                raise SessionBusy(message, fix="wait for it to end, or use another --session")
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *exception: object) -> None:
+        with self._database.lock:
+            self._lock.path.unlink(missing_ok=True)
+            self._lock.close()
+
+
+def true_status(database: Database, session_id: str, stored_status: str) -> str:
+    """A dead run leaves `running` behind."""
+    if stored_status != "running":
+        return stored_status
+    path = _hold_path(database, session_id)
+    with database.explaining(), database.lock:
+        if path.exists():
+            with closing(FileLock(path)) as lock:
+                if not lock.try_take():
+                    return "running"
+        # The run may have ended since its status was read.
+        status: str = database.row("SELECT status FROM sessions WHERE id = ?", (session_id,))[0]
+    return "interrupted" if status == "running" else status
+
+
+def _hold_path(database: Database, session_id: str) -> Path:
+    return database.path.parent / "holds" / digest(session_id.encode())
