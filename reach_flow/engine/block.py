@@ -1,0 +1,85 @@
+"""Runs sibling steps, each as soon as the steps that it needs have ended."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from reach_flow.core import addresses
+from reach_flow.engine.results import Last, Result, Steps
+from reach_flow.engine.upstream import joined
+from reach_flow.engine.visit import Visit
+from reach_flow.workflow.definition import Block, Step
+
+
+async def walk_block(outer: Visit, block: Block, walk_step: Callable[[Visit], Awaitable[Result]]) -> Result:
+    """`outer.scope` has the `steps` that the results go into."""
+    steps = block.steps
+    visible: Steps = outer.scope["steps"]
+    results: dict[int, Result] = {}
+    waiting_for = [len(step.needs) for step in steps]
+    ready = [place for place, step in enumerate(steps) if not step.needs]
+    running: dict[asyncio.Future[Result], int] = {}
+
+    def start(place: int) -> Awaitable[Result]:
+        step = steps[place]
+        visit = outer.inner(
+            addresses.of_step(outer.address, step.id),
+            addresses.of_step(outer.pattern, step.id),
+            outer.scope,
+            joined([results[need].upstream for need in step.needs] or [outer.upstream]),
+        )
+        visit.step = step
+        return walk_step(visit)
+
+    def end(place: int, result: Result) -> None:
+        results[place] = visible.own[steps[place].id] = result
+        if not result.lets_pass:
+            outer.halted = outer.halted or result.failure is not None
+            return
+        if result.status != "succeeded":
+            _fill_in_skipped(steps[place], visible, result)
+        for follower in block.followers[place]:
+            waiting_for[follower] -= 1
+            if not waiting_for[follower]:
+                ready.append(follower)
+
+    try:
+        while running or (ready and outer.may_start()):
+            if len(ready) == 1 and not running:
+                # The usual case, one step after another, needs no task.
+                place = ready.pop()
+                end(place, await start(place))
+                continue
+            while ready and outer.may_start():
+                place = ready.pop(0)
+                running[asyncio.ensure_future(start(place))] = place
+            finished, _ = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
+            for task in sorted(finished, key=running.__getitem__):
+                end(running.pop(task), task.result())
+    finally:
+        await cancel_all(list(running))
+    outer.halted = False
+    return _block_result(outer, block, results)
+
+
+async def cancel_all(tasks: "list[asyncio.Future[Result]] | list[asyncio.Task[None]]") -> None:
+    for task in tasks:
+        task.cancel()
+    if tasks:
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+def _fill_in_skipped(step: Step, visible: Steps, result: Result) -> None:
+    if step.shares_steps and isinstance(step.body, Block):
+        for inner in step.body.steps:
+            visible.own.setdefault(inner.id, Result(result.run, "skipped", result.upstream))
+            _fill_in_skipped(inner, visible, result)
+
+
+def _block_result(outer: Visit, block: Block, results: dict[int, Result]) -> Result:
+    failure = next((result.failure for result in results.values() if result.failure and not result.lets_pass), None)
+    is_whole = len(results) == len(block.steps) and all(result.lets_pass for result in results.values())
+    ends = [result.upstream for place, result in results.items() if not is_whole or not block.followers[place]]
+    status = "succeeded" if is_whole else "failed" if failure else "unfinished"
+    result = Last(outer.run, status, joined(ends or [outer.upstream]), failure)
+    result.parts = [results[len(block.steps) - 1] if is_whole else outer.unfinished()]
+    return result

@@ -1,0 +1,125 @@
+"""The engine as a step kind sees it."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from reach_flow.core import addresses
+from reach_flow.core.events import Spent
+from reach_flow.core.kind import ServiceT, Usage
+from reach_flow.core.settings import Settings
+from reach_flow.core.units import Rate
+from reach_flow.core.values import Json
+from reach_flow.engine.visit import Visit
+from reach_flow.workflow.reader import read_text
+
+if TYPE_CHECKING:
+    from reach_flow.templates.prompt_files import PromptFiles
+
+
+class _Prompts:
+    """Keeps a run's compiled prompt files."""
+
+    files: "PromptFiles | None" = None
+
+    def interrupt(self, signal_number: int) -> None:
+        pass
+
+    async def close(self) -> None:
+        pass
+
+
+class Context(Struct, gc=False):
+    visit: Visit
+    fingerprint: bytes | None = None
+    note: bytes | None = None
+    attempts: int = 0
+    deadline: asyncio.Timeout | None = None
+
+    @property
+    def root(self) -> Path:
+        return self.visit.run.project.root
+
+    @property
+    def address(self) -> str:
+        return self.visit.address
+
+    @property
+    def settings(self) -> Settings:
+        return self.visit.surroundings.settings
+
+    @property
+    def environment(self) -> Mapping[str, str]:
+        return self.visit.surroundings.environment
+
+    @property
+    def declared_env(self) -> Mapping[str, str]:
+        return self.visit.surroundings.declared_env
+
+    @property
+    def max_output(self) -> int:
+        return self.visit.policy.max_output
+
+    @property
+    def output_schema(self) -> Json:
+        return self.visit.step.rules.schema if self.visit.step.rules else None
+
+    @property
+    def isolated(self) -> bool:
+        return self.visit.policy.timeout is not None or self.visit.timed
+
+    @property
+    def remembered(self) -> Json:
+        return self.visit.run.secrets.unseal(self.note) if self.note else None
+
+    async def remember(self, note: Json) -> None:
+        run = self.visit.run
+        checkpoint = self.visit.row("work", "running")
+        checkpoint.fingerprint = self.fingerprint
+        checkpoint.note = self.note = run.secrets.seal(note)
+        run.journal.save_state(checkpoint)
+        await run.journal.synced()
+
+    def service(self, factory: Callable[[], ServiceT]) -> ServiceT:
+        return self.visit.run.service(factory)
+
+    async def sleep(self, seconds: float) -> None:
+        await self.visit.run.sleep(seconds)
+
+    async def pace(self, name: str, rate: Rate) -> None:
+        if wait := self.visit.run.reserve_start(name, rate):
+            # Waiting for a turn is not part of the attempt's time.
+            if self.deadline and (when := self.deadline.when()) and not self.deadline.expired():
+                self.deadline.reschedule(when + wait)
+            await self.sleep(wait)
+
+    def log(self, text: str, stream: str = "stderr") -> None:
+        self.visit.run.log(self.address, stream, text)
+
+    def notice(self, text: str) -> None:
+        self.visit.run.notice(text, addresses.plain(self.address))
+
+    def record_usage(self, usage: Usage) -> None:
+        run, tokens = self.visit.run, usage.input_tokens + usage.output_tokens
+        run.spending.tokens += tokens
+        run.spending.usd += usage.usd or 0
+        run.journal.record_usage(self.address, usage)
+        run.emit(Spent(self.address, tokens))
+
+    def render_file(self, path: str, values: Mapping[str, Json]) -> str:
+        prompts = self.service(_Prompts)
+        if prompts.files is None:
+            from reach_flow.templates.prompt_files import PromptFiles
+
+            prompts.files = PromptFiles(self.root, read_text)
+        return prompts.files.render(path, {**self.visit.scope, **values})
+
+    def without_own_changes(self, paths: list[str]) -> list[str]:
+        run = self.visit.run
+        checkpoint = run.journal.checkpoints.get(self.address)
+        before = run.stored(checkpoint, "output") if checkpoint and checkpoint.role == "work" else None
+        before = [path for path in before if isinstance(path, str)] if isinstance(before, list) else []
+        return run.files.without_own_changes(paths, before, self.visit.upstream.latest, addresses.plain(self.address))

@@ -1,0 +1,54 @@
+"""What the steps before a step have done to the world. It flows along `needs`, item by item through loops."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+
+
+class Mark(Struct, frozen=True, order=True, gc=False):
+    """When a step that can write last did so, on the session's clock."""
+
+    at: int = 0
+    address: str = ""
+
+
+class ItemMarks(Struct, frozen=True, eq=False, gc=False):
+    """The marks that loops over one list left, by the item's place in it."""
+
+    lineage: str
+    marks: Sequence[Mark]
+    latest: Mark
+
+
+class Altered(Struct, frozen=True, gc=False):
+    """A file that is no longer as the step that made it left it, because a later step changed it."""
+
+    path: str
+    maker: str
+    changer: str
+
+
+class Upstream(Struct, frozen=True, gc=False):
+    mark: Mark = Mark()
+    loops: tuple[ItemMarks, ...] = ()
+    altered: tuple[Altered, ...] = ()
+
+    @property
+    def latest(self) -> Mark:
+        return max(self.mark, *(loop.latest for loop in self.loops)) if self.loops else self.mark
+
+    def after(self, at: int, address: str, altered: Sequence[Altered] = ()) -> "Upstream":
+        if at <= self.mark.at and not altered:
+            return self
+        mark = Mark(at, address) if at > self.mark.at else self.mark
+        return Upstream(mark, self.loops, (*self.altered, *altered))
+
+
+def joined(branches: Iterable[Upstream]) -> Upstream:
+    branches = list(branches)
+    if len(branches) == 1:
+        return branches[0]
+    mark = max(branch.mark for branch in branches)
+    loops = {loop: None for branch in branches for loop in branch.loops if loop.latest > mark}
+    altered = {entry: None for branch in branches for entry in branch.altered}
+    return Upstream(mark, tuple(loops), tuple(altered))

@@ -1,0 +1,140 @@
+"""One arrival of the walk at an address: a step, an item, a round or a workflow."""
+
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec import Struct
+
+from reach_flow.core.errors import StepError, Stopped
+from reach_flow.core.events import Failed
+from reach_flow.core.secrets import guess_secrets
+from reach_flow.core.settings import Settings
+from reach_flow.core.source import Fault
+from reach_flow.core.values import Json
+from reach_flow.engine.results import Failure, Result, Steps
+from reach_flow.engine.run import Run
+from reach_flow.engine.upstream import Upstream
+from reach_flow.store.checkpoint import Checkpoint
+from reach_flow.templates.lookup import Variables
+from reach_flow.templates.template import Scope
+from reach_flow.workflow.definition import Step, Workflow, render
+from reach_flow.workflow.policy import Policy
+
+
+class Surroundings(Struct, frozen=True):
+    """What the steps of one workflow file run in."""
+
+    settings: Settings
+    environment: Mapping[str, str]
+    declared_env: Mapping[str, str]
+
+
+class Visit(Struct, gc=False):
+    run: Run
+    surroundings: Surroundings
+    parent: "Visit | None"
+    step: Step
+    policy: Policy
+    address: str
+    pattern: str
+    scope: Scope
+    upstream: Upstream
+    in_loop: bool = False
+    tolerant: bool = False
+    """This step, or one around it, has `on_error: continue`."""
+    timed: bool = False
+    """A group around it has a `timeout`."""
+    paced: bool = False
+    """This step, or one around it, has a `rate_limit`."""
+    made: list[str] | None = None
+    """Set on the root and on each item: the files that were made in it."""
+    owes_start: bool = False
+    """An item under a `rate_limit` that has done no work yet."""
+    halted: bool = False
+    role: str = ""
+    started_at: float = 0
+
+    def inner(self, address: str, pattern: str, scope: Scope, upstream: Upstream) -> "Visit":
+        return Visit(
+            self.run, self.surroundings, self, self.step, self.policy, address, pattern, scope, upstream,
+            self.in_loop, self.tolerant, self.timed, self.paced,
+        )  # fmt: skip
+
+    def may_start(self) -> bool:
+        """False once the run is stopping, or a step has failed in a block around this one."""
+        visit: Visit | None = self
+        while visit is not None:
+            if visit.halted:
+                return False
+            visit = visit.parent
+        return not self.run.stopping.is_set()
+
+    def made_nearby(self) -> list[str]:
+        visit = self
+        while visit.made is None:
+            assert visit.parent
+            visit = visit.parent
+        return visit.made
+
+    def begin(self, role: str) -> None:
+        self.role, self.started_at = role, time.time()
+        self.run.busy[self.address] = self
+
+    async def wait_for_turn(self) -> None:
+        """Keep to the `rate_limit` of this step and of the items around it. Reused work costs no start."""
+        visit: Visit | None = self
+        while visit is not None:
+            if (visit is self or visit.owes_start) and (rate := visit.policy.rate_limit):
+                visit.owes_start = False
+                if wait := self.run.reserve_start(visit.pattern, rate):
+                    await self.run.sleep(wait)
+                    if not self.may_start():
+                        raise Stopped
+            visit = visit.parent
+
+    def row(self, role: str, status: str) -> Checkpoint:
+        """This address's checkpoint with a new status. What an earlier attempt left in it stays."""
+        checkpoint = self.run.journal.checkpoints.get(self.address)
+        if checkpoint is None or checkpoint.role != role:
+            checkpoint = Checkpoint(self.address, self.pattern, role, status)
+        elif checkpoint.shelved:
+            checkpoint.files = checkpoint.note = None
+        checkpoint.status, checkpoint.shelved, checkpoint.error = status, None, None
+        checkpoint.started_at = self.started_at or time.time()
+        checkpoint.seconds = time.time() - checkpoint.started_at
+        return checkpoint
+
+    def report(self, error: StepError) -> Failure:
+        """Count, log and announce a failure where it began."""
+        run, mask = self.run, self.run.secrets.mask
+        message, fix, detail = (mask(text.encode(errors="replace").decode()) for text in (error.message, error.fix, error.detail))
+        fault = Fault(error.position or self.step.position, message, fix, detail)
+        run.counts.failed += 1
+        run.journal.log(self.address, "engine", f"failed: {message}" + f"\n{detail}" * ("Traceback" in detail))
+        run.emit(Failed(self.address, fault, self.tolerant))
+        return Failure(fault, address=self.address)
+
+    def unfinished(self) -> Result:
+        return Result(self.run, "unfinished", self.upstream)
+
+
+def enter_workflow(run: Run, workflow: Workflow, inputs: dict[str, Json], outer: Surroundings) -> tuple[Surroundings, Scope]:
+    key_names = [entry.api_key_env for entry in workflow.settings.models.values()]
+    declared = {name: run.project.environment[name] for name in workflow.secrets}
+    scope: dict[str, Any] = {
+        "inputs": inputs,
+        "env": Variables(outer.environment),
+        "secrets": Variables(declared | guess_secrets(outer.environment, key_names)),
+        "session": run.folder,
+    }
+    own = render(workflow.env, scope)
+    for name, value in own.items():
+        if not name or "=" in name or "\0" in name + value:
+            raise StepError(f'`env` cannot hold "{name}": a name has no "=", and no variable a NUL', permanent=True)
+    if own:
+        run.secrets.add(guess_secrets(own, key_names))
+        scope["env"] = Variables({**outer.environment, **own})
+    environment = scope["env"] if own else outer.environment
+    scope["steps"] = Steps()
+    return Surroundings(workflow.settings, environment, {**outer.declared_env, **own}), scope
