@@ -1,0 +1,6 @@
+"""Passing values to a shell as data.
+
+`scanner` finds a script's commands and how each value is quoted, `hazards` marks the places where a value
+would be evaluated, and `rendering` writes a variable reference into each of the others. Text is never
+pasted into a script, so a misread quote cannot turn it into code.
+"""

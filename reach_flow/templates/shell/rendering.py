@@ -1,0 +1,127 @@
+"""A script and its values, as shell text that refers to variables and the assignments that fill them."""
+
+import re
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from reach_flow.core.errors import StepError
+from reach_flow.core.values import Json, Spliced, as_text, brief
+from reach_flow.templates.shell.hazards import analyse_script, code_of
+from reach_flow.templates.shell.programs import invocation
+from reach_flow.templates.shell.syntax import HOLE, Command, Hole, Script, Word
+
+_AS_DATA = "pass it through `env` or `stdin` and read it from there; `| raw` pastes it in as code"
+_REFERENCES = {"bare": '"${%s}"', "double": "${%s}", "single": "'\"${%s}\"'", "ansi": "'\"${%s}\"$'"}
+_INTEGER = re.compile(r"\s*[+-]?[0-9]{1,19}\s*", re.ASCII)
+# Under `sh -a` every assignment would be exported, and so reach each child's environment.
+_WITHOUT_EXPORT = "case $- in *a*) set +a; __rf_export=1;; esac\n%s\n${__rf_export:+set -a}\n"
+
+
+class Rendered(Struct, frozen=True):
+    text: str
+    assignments: str
+    """For the shell to read before `text`. Empty if it needs none."""
+
+
+def refusal(place: str) -> StepError:
+    return StepError(f"a value in {place} would not stay data", fix=_AS_DATA, permanent=True)
+
+
+def check_places(script: Script) -> None:
+    """Raise the first refusal that holds whatever the values are."""
+    for hole in script.holes:
+        if hole.refused_in:
+            raise refusal(hole.refused_in)
+
+
+def check_values(script: Script, values: Sequence[Json]) -> None:
+    """Also refuse what shows only now: a value may be the `sh` or the `-c` that makes another one code."""
+    check_places(script)
+    if len(values) > 1:
+        for command in script.commands:
+            _check_command(command, values)
+
+
+def words_of(word: Word, values: Sequence[Json]) -> list[str]:
+    """What a word becomes: one word, or any number for a bare list."""
+    if not word.holes:
+        return [word.text]
+    first = word.holes[0]
+    if first.spreads and isinstance(values[first.index], list):
+        return [as_text(element) for element in values[first.index]]
+    start, *rest = word.text.split(HOLE)
+    filled = (_text(hole, values[hole.index]) + after for hole, after in zip(word.holes, rest, strict=True))
+    return [start + "".join(filled)]
+
+
+def without_nul(text: str) -> str:
+    if "\0" in text:
+        raise StepError(
+            f"the value {brief(text)} holds a NUL character, which no argument or variable can",
+            fix="pass it through `stdin`, or name the step's `.output_file`",
+            permanent=True,
+        )
+    return text
+
+
+def render_script(source: Spliced) -> Rendered:
+    if not source.values:
+        return Rendered(source.literals[0], "")
+    script = analyse_script(source.literals)
+    check_values(script, source.values)
+    assignments: list[str] = []
+
+    def refer(hole: Hole, text: str) -> str:
+        name, quoted = f"__rf{len(assignments)}", without_nul(text).replace("'", "'\\''")
+        assignments.append(f"{name}='{quoted}'")
+        return _REFERENCES[hole.quoting] % name
+
+    parts = []
+    for hole, literal, value in zip(script.holes, source.literals, source.values, strict=False):
+        parts.append(literal.removesuffix(hole.prefix))
+        if hole.quoting == "comment":
+            continue
+        if hole.integer_in:
+            value = _integer(value, hole.integer_in)
+        if hole.quoting == "arithmetic":
+            # The brackets keep `a-{{ n }}` from reading `a--5`, and `${a:{{ n }}}` from reading `:-`.
+            parts.append(f"({value})" if value < 0 else str(value))
+        elif hole.quoting == "range":
+            parts.append(str(value))
+        elif hole.spreads and isinstance(value, list):
+            parts.append(" ".join([refer(hole, as_text(element)) for element in value]))
+        else:
+            parts.append(refer(hole, _text(hole, value)))
+    text = "".join(parts) + source.literals[-1]
+    return Rendered(text, _WITHOUT_EXPORT % "\n".join(assignments) if assignments else "")
+
+
+def _text(hole: Hole, value: Json) -> str:
+    # Outside quotes a backslash only protects the next character, and is dropped.
+    return ("" if (hole.prefix, hole.quoting) == ("\\", "bare") else hole.prefix) + as_text(value)
+
+
+def _integer(value: Json, place: str) -> int:
+    """Read as decimal: to the shell `010` would be 8, and `08` an error."""
+    if type(value) is float and value.is_integer():
+        value = int(value)
+    text = as_text(value)
+    if not _INTEGER.fullmatch(text) or abs(int(text)) >= 2**63:
+        raise StepError(
+            f"a value in {place} must be an integer of at most 64 bits, not {brief(value)}",
+            fix="convert it with `| int`, or pass it to a program through `env` or `stdin`",
+            permanent=True,
+        )
+    return int(text)
+
+
+def _check_command(command: Command, values: Sequence[Json]) -> None:
+    pairs = [(text, word) for word in command.words for text in words_of(word, values)]
+    call = invocation([text for text, _ in pairs])
+    for at in call.code:
+        # A list that names the program too is a whole command, chosen as such.
+        if pairs[at][1].holes and pairs[at][1] is not pairs[call.start][1]:
+            raise refusal(code_of(call.program))
+    if call.runs_stdin and any(word.holes for word in command.fed):
+        raise refusal(code_of(call.program))
