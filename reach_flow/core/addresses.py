@@ -33,7 +33,9 @@ def plain(address: str) -> str:
 
 
 def is_within(address: str, outer: str) -> bool:
-    return not outer or (address.startswith(outer) and address[len(outer) : len(outer) + 1] in ("", ".", "[", "#"))
+    return not outer or (
+        address.startswith(outer) and address[len(outer) : len(outer) + 1] in ("", ".", "[", "#")
+    )
 
 
 def item_around(address: str, key_start: int) -> str:

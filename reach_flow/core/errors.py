@@ -14,8 +14,12 @@ class ReachFlowError(Exception):
         self.message = message
         self.fix = fix
 
+    @property
+    def faults(self) -> list[Fault]:
+        return [Fault(None, self.message, self.fix)]
+
     def report(self) -> str:
-        return Fault(None, self.message, self.fix).report()
+        return "\n\n".join(fault.report() for fault in self.faults)
 
 
 class UsageError(ReachFlowError):
@@ -28,11 +32,12 @@ class WorkflowError(UsageError):
     """All the faults found in a workflow or settings file."""
 
     def __init__(self, faults: Iterable[Fault]) -> None:
-        self.faults = list(faults)
+        self._faults = list(faults)
         super().__init__("; ".join(fault.headline() for fault in self.faults))
 
-    def report(self) -> str:
-        return "\n\n".join(fault.report() for fault in self.faults)
+    @property
+    def faults(self) -> list[Fault]:
+        return self._faults
 
 
 class SessionBusy(ReachFlowError):

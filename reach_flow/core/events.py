@@ -13,12 +13,41 @@ class Event(Struct, gc=False):
     """Empty for the run as a whole."""
 
 
+class Counts(Struct):
+    """Plain steps and items, not the loops and groups around them."""
+
+    ran: int = 0
+    reused: int = 0
+    skipped: int = 0
+    failed: int = 0
+
+
+class Spending(Struct):
+    tokens: int = 0
+    usd: float = 0
+
+
+class RunStarted(Event):
+    session: str
+    workflow: str
+    was: str
+    """The status that the last run left, or `new`."""
+
+
+class RunEnded(Event):
+    status: str
+    counts: Counts
+    usage: Spending
+    seconds: float
+    error: str | None
+
+
 class Notice(Event):
     text: str
 
 
 class Started(Event):
-    in_loop: bool
+    """Not sent for what is inside a loop."""
 
 
 class RunsAgain(Event):

@@ -144,7 +144,7 @@ class StepContext(Protocol):
         """Render a template file with the step's names and these values."""
 
     def without_own_changes(self, paths: list[str]) -> list[str]:
-        """This listing with the files that later steps removed put back, and those that they made left out."""
+        """This listing, with the files that later steps removed and without those that they made."""
 
 
 class StepKind(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -97,7 +97,9 @@ def _forms(name: str, value: str) -> Iterable[tuple[str, str]]:
         yield f"{name}|url", quote(value, safe="")
     # Logs are masked line by line.
     lines = [line.strip() for line in value.splitlines()]
-    yield from ((f"{name}|{number}", line) for number, line in enumerate(lines) if len(line) >= _SHORTEST_PART)
+    yield from (
+        (f"{name}|{number}", line) for number, line in enumerate(lines) if len(line) >= _SHORTEST_PART
+    )
 
 
 def _expand(data: bytes, text_of: Callable[[str], str]) -> Json:

@@ -44,9 +44,9 @@ class Position(Struct, frozen=True, gc=False):
         if column > _WIDEST_SNIPPET - 40:
             line, column = "..." + line[column - 40 :], 43
         line = line[:_WIDEST_SNIPPET]
-        carets = "^" * max(1, _width(line[column : column + self.length]))
+        carets = "^" * max(1, display_width(line[column : column + self.length]))
         gutter = f"{self.line:>4}"
-        return f"{gutter} | {line}\n{' ' * len(gutter)} | {' ' * _width(line[:column])}{carets}"
+        return f"{gutter} | {line}\n{' ' * len(gutter)} | {' ' * display_width(line[:column])}{carets}"
 
 
 class Fault(Struct, frozen=True):
@@ -57,6 +57,11 @@ class Fault(Struct, frozen=True):
 
     def headline(self) -> str:
         return f"{self.position}: {self.message}" if self.position else self.message
+
+    def as_data(self) -> dict[str, object]:
+        at = self.position
+        place = {"file": at.source.name, "line": at.line, "column": at.column} if at else {}
+        return {"file": None, "line": None, "column": None, "message": self.message, "fix": self.fix} | place
 
     def report(self) -> str:
         if self.position:
@@ -69,5 +74,5 @@ class Fault(Struct, frozen=True):
         return "\n".join(lines)
 
 
-def _width(text: str) -> int:
+def display_width(text: str) -> int:
     return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)

@@ -25,7 +25,9 @@ async def within(deadline: asyncio.Timeout, seconds: float, work: Awaitable[T]) 
     except TimeoutError:
         if not deadline.expired():
             raise
-        raise StepError(f"timed out after {format_duration(seconds)}", fix="raise `timeout`", transient=True) from None
+        raise StepError(
+            f"timed out after {format_duration(seconds)}", fix="raise `timeout`", transient=True
+        ) from None
 
 
 def checked_output(visit: Visit, rules: OutputRules, output: Json) -> Json:
@@ -78,7 +80,9 @@ async def retried(visit: Visit, first_error: StepError, attempt: Callable[[], Aw
 
 
 def _is_worth_retrying(retry: Retry, error: BaseException) -> bool:
-    return isinstance(error, StepError) and not error.permanent and (error.transient or not retry.transient_only)
+    return (
+        isinstance(error, StepError) and not error.permanent and (error.transient or not retry.transient_only)
+    )
 
 
 def _error_of(state: "RetryCallState") -> StepError:

@@ -76,9 +76,13 @@ def _fill_in_skipped(step: Step, visible: Steps, result: Result) -> None:
 
 
 def _block_result(outer: Visit, block: Block, results: dict[int, Result]) -> Result:
-    failure = next((result.failure for result in results.values() if result.failure and not result.lets_pass), None)
+    failure = next(
+        (result.failure for result in results.values() if result.failure and not result.lets_pass), None
+    )
     is_whole = len(results) == len(block.steps) and all(result.lets_pass for result in results.values())
-    ends = [result.upstream for place, result in results.items() if not is_whole or not block.followers[place]]
+    ends = [
+        result.upstream for place, result in results.items() if not is_whole or not block.followers[place]
+    ]
     status = "succeeded" if is_whole else "failed" if failure else "unfinished"
     result = Last(outer.run, status, joined(ends or [outer.upstream]), failure)
     result.parts = [results[len(block.steps) - 1] if is_whole else outer.unfinished()]

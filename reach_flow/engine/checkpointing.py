@@ -1,4 +1,4 @@
-"""The one primitive: return the checkpoint at an address if it is still good; else do the work and commit it."""
+"""The one primitive: return an address's checkpoint if it is still good; else do the work and commit it."""
 
 import asyncio
 
@@ -38,7 +38,9 @@ async def checkpointed(visit: Visit, leaf: Leaf) -> Result:
     if old and old.role == "work" and not old.shelved:
         if old.status == "succeeded" or (old.status == "tolerated" and visit.tolerant):
             touched = decode_touched(old.files) if old.files else None
-            verdict = decide(old, ctx.fingerprint, touched, visit.upstream.latest, settings.sees_world, run.files)
+            verdict = decide(
+                old, ctx.fingerprint, touched, visit.upstream.latest, settings.sees_world, run.files
+            )
             if verdict.reason is None:
                 return _reuse(visit, old, touched, verdict)
             reason = verdict.reason
@@ -70,13 +72,22 @@ def _reuse(visit: Visit, checkpoint: Checkpoint, touched: Touched | None, verdic
             run.emit(Finished(visit.address, False, "reused"))
     failure = None
     if checkpoint.status == "tolerated":
-        failure = Failure(Fault(visit.step.position, checkpoint.error or ""), [checkpoint], False, address=visit.address)
-    result = Stored(run, "failed" if failure else "succeeded", visit.upstream.after(checkpoint.mark, visit.address, verdict.altered), failure)
+        failure = Failure(
+            Fault(visit.step.position, checkpoint.error or ""), [checkpoint], False, address=visit.address
+        )
+    result = Stored(
+        run,
+        "failed" if failure else "succeeded",
+        visit.upstream.after(checkpoint.mark, visit.address, verdict.altered),
+        failure,
+    )
     result.checkpoint = checkpoint
     return result
 
 
-async def _execute(ctx: Context, settings: StepKind, basis: Basis, old: Checkpoint | None, reason: str | None) -> Result:
+async def _execute(
+    ctx: Context, settings: StepKind, basis: Basis, old: Checkpoint | None, reason: str | None
+) -> Result:
     visit, run = ctx.visit, ctx.visit.run
     if (visit.upstream.altered or old) and (settings.sees_world or basis.reads):
         makes = [run.files.name(path) for path in basis.makes]
@@ -95,7 +106,7 @@ async def _execute(ctx: Context, settings: StepKind, basis: Basis, old: Checkpoi
     if intent or (old and old.is_finished):
         await _void(ctx, intent or {}, reason)
     if not visit.in_loop:
-        run.emit(Started(visit.address, False))
+        run.emit(Started(visit.address))
     fault_point("before_work", visit.address)
     outcome: tuple[bytes, bytes | None] | StepError | None
     try:
@@ -114,7 +125,11 @@ async def _void(ctx: Context, intent: dict[str, str | None], reason: str | None)
     """Before the work starts: once it has, the old checkpoint no longer describes the world."""
     journal = ctx.visit.run.journal
     checkpoint = ctx.visit.row("work", "running")
-    checkpoint.fingerprint, checkpoint.note, checkpoint.reason = ctx.fingerprint, ctx.note, reason or checkpoint.reason
+    checkpoint.fingerprint, checkpoint.note, checkpoint.reason = (
+        ctx.fingerprint,
+        ctx.note,
+        reason or checkpoint.reason,
+    )
     if intent:
         checkpoint.files = encode(structs.replace(decode_touched(checkpoint.files or b"{}"), intended=intent))
     journal.save_state(checkpoint)
@@ -160,11 +175,22 @@ async def _commit(
     visit, run = ctx.visit, ctx.visit.run
     run.busy.pop(visit.address, None)
     failure = visit.report(outcome) if isinstance(outcome, StepError) else None
-    status = "unfinished" if outcome is None else "succeeded" if not failure else "tolerated" if visit.tolerant else "failed"
+    status = (
+        "unfinished"
+        if outcome is None
+        else "succeeded"
+        if not failure
+        else "tolerated"
+        if visit.tolerant
+        else "failed"
+    )
     checkpoint = visit.row("work", status)
     checkpoint.fingerprint, checkpoint.attempts = ctx.fingerprint, ctx.attempts
     checkpoint.note = None if checkpoint.is_finished else ctx.note
-    checkpoint.sequence, checkpoint.reason = run.journal.tick(), reason or (checkpoint.reason if not checkpoint.sequence else None)
+    checkpoint.sequence, checkpoint.reason = (
+        run.journal.tick(),
+        reason or (checkpoint.reason if not checkpoint.sequence else None),
+    )
     if watch and settings:
         _record_files(visit, checkpoint, watch, settings.changes_world)
     elif checkpoint.is_finished:
@@ -172,7 +198,9 @@ async def _commit(
     if failure:
         checkpoint.error, failure.causes = failure.fault.message, [checkpoint]
     if checkpoint.is_finished:
-        checkpoint.output, checkpoint.extras = outcome if isinstance(outcome, tuple) else (None, _extras_of(visit, outcome))
+        checkpoint.output, checkpoint.extras = (
+            outcome if isinstance(outcome, tuple) else (None, _extras_of(visit, outcome))
+        )
         run.journal.save(checkpoint)
         run.files.pass_by(visit.address)
     else:
@@ -182,14 +210,18 @@ async def _commit(
     fault_point("after_checkpoint", visit.address)
     if outcome is None:
         return visit.unfinished()
-    result = Stored(run, "failed" if failure else "succeeded", visit.upstream.after(checkpoint.mark, visit.address), failure)
+    result = Stored(
+        run,
+        "failed" if failure else "succeeded",
+        visit.upstream.after(checkpoint.mark, visit.address),
+        failure,
+    )
     result.checkpoint = checkpoint
     if failure:
         run.failures[visit.address] = result
     else:
         run.counts.ran += 1
-        if not visit.in_loop:
-            run.emit(Finished(visit.address, False, "ran", checkpoint.seconds))
+        run.emit(Finished(visit.address, visit.in_loop, "ran", checkpoint.seconds))
     return result
 
 

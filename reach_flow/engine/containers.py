@@ -1,4 +1,4 @@
-"""The rows of loops, groups and workflows. They say where outputs are, and are worked out anew in each walk."""
+"""The rows of loops, groups and workflows. They say where outputs are, and each walk renews them."""
 
 from collections.abc import Iterable
 
@@ -15,7 +15,12 @@ def record_container(visit: Visit, role: str, result: Result, content: bytes | N
     old = journal.checkpoints.get(visit.address)
     status = "tolerated" if result.failure and visit.tolerant and not result.failure.final else result.status
     fingerprint = digest(content).encode() if content is not None else None
-    is_current = old is not None and (old.role, old.shelved, old.status, old.error) == (role, None, status, result.error)
+    is_current = old is not None and (old.role, old.shelved, old.status, old.error) == (
+        role,
+        None,
+        status,
+        result.error,
+    )
     if old and is_current and fingerprint in (None, old.fingerprint):
         return
     checkpoint = visit.row(role, status)

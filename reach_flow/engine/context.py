@@ -122,4 +122,6 @@ class Context(Struct, gc=False):
         checkpoint = run.journal.checkpoints.get(self.address)
         before = run.stored(checkpoint, "output") if checkpoint and checkpoint.role == "work" else None
         before = [path for path in before if isinstance(path, str)] if isinstance(before, list) else []
-        return run.files.without_own_changes(paths, before, self.visit.upstream.latest, addresses.plain(self.address))
+        return run.files.without_own_changes(
+            paths, before, self.visit.upstream.latest, addresses.plain(self.address)
+        )

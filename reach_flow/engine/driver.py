@@ -49,7 +49,9 @@ async def drive(run: Run, workflow: Workflow, inputs: dict[str, Json], stopper: 
     walking = asyncio.create_task(_walk(run, workflow, inputs))
     helpers = [asyncio.create_task(_keep_time(run)), asyncio.create_task(_stop_when_asked(run, stopper))]
     try:
-        finished, _ = await asyncio.wait([walking, *helpers], timeout=workflow.timeout, return_when=asyncio.FIRST_COMPLETED)
+        finished, _ = await asyncio.wait(
+            [walking, *helpers], timeout=workflow.timeout, return_when=asyncio.FIRST_COMPLETED
+        )
     finally:
         for task in (walking, *helpers):
             task.cancel()
@@ -72,7 +74,10 @@ async def drive(run: Run, workflow: Workflow, inputs: dict[str, Json], stopper: 
         return Ending("paused" if stopper.signal_number == signal.SIGINT else "interrupted")
     if result is not None and result.failure:
         return Ending("failed", error=f"{result.failure.address or 'outputs'}: {result.error}")
-    return Ending("failed", error=f"the run timed out after {format_duration(workflow.timeout or 0)} (the workflow's `timeout`)")
+    return Ending(
+        "failed",
+        error=f"the run timed out after {format_duration(workflow.timeout or 0)} (the workflow's `timeout`)",
+    )
 
 
 async def _walk(run: Run, workflow: Workflow, inputs: dict[str, Json]) -> Result:
@@ -82,7 +87,9 @@ async def _walk(run: Run, workflow: Workflow, inputs: dict[str, Json]) -> Result
     while True:
         run.files.start_walk()
         run.counts.reused = run.counts.skipped = 0
-        visit = Visit(run, outermost, None, whole, Policy(), addresses.ROOT, addresses.ROOT, {}, Upstream(), made=[])
+        visit = Visit(
+            run, outermost, None, whole, Policy(), addresses.ROOT, addresses.ROOT, {}, Upstream(), made=[]
+        )
         try:
             visit.surroundings, visit.scope = enter_workflow(run, workflow, inputs, outermost)
             result = await walk_workflow(visit, workflow)
@@ -97,12 +104,17 @@ async def _void_makers(run: Run, result: Result) -> bool:
     """Void the steps whose files are needed as they made them. If there are any, the walk starts over."""
     files, journal = run.files, run.journal
     if result.lets_pass:
-        files.to_restore.update(entry.maker for entry in result.upstream.altered if files.is_pending(entry.changer))
+        files.to_restore.update(
+            entry.maker for entry in result.upstream.altered if files.is_pending(entry.changer)
+        )
         for checkpoint in journal.shelved() if files.makers else ():
             files.to_restore.update(files.makers_before(checkpoint))
     for address in files.to_restore:
         checkpoint = journal.checkpoints[address]
-        checkpoint.status, checkpoint.reason = "unfinished", "later steps changed a file that it made, which is needed again"
+        checkpoint.status, checkpoint.reason = (
+            "unfinished",
+            "later steps changed a file that it made, which is needed again",
+        )
         journal.save_state(checkpoint)
     if files.to_restore:
         await journal.synced()
@@ -113,7 +125,11 @@ async def _retire_vanished_steps(run: Run, workflow: Workflow) -> None:
     if not run.journal.checkpoints:
         return
     patterns = {addresses.ROOT, *_patterns(workflow.block, addresses.ROOT)}
-    vanished = [row for row in run.journal.checkpoints.values() if row.pattern not in patterns and row.shelved != "retired"]
+    vanished = [
+        row
+        for row in run.journal.checkpoints.values()
+        if row.pattern not in patterns and row.shelved != "retired"
+    ]
     for checkpoint in vanished:
         checkpoint.shelved = "retired"
         run.journal.save_state(checkpoint)
@@ -129,7 +145,9 @@ def _patterns(block: Block, outer: str) -> Iterator[str]:
         if step.until is not None:
             yield (pattern := addresses.of_round(pattern, ""))
         if not isinstance(step.body, Leaf):
-            yield from _patterns(step.body.workflow.block if isinstance(step.body, Call) else step.body, pattern)
+            yield from _patterns(
+                step.body.workflow.block if isinstance(step.body, Call) else step.body, pattern
+            )
 
 
 async def _keep_time(run: Run) -> None:

@@ -22,14 +22,21 @@ def items_and_keys(loop: Loop, scope: Scope, secrets: Secrets) -> tuple[list[Jso
     if len(source) > limits.ITEMS:
         message = f"{len(source):,} items are more than the limit of {limits.ITEMS:,} in a loop"
         raise StepError(message, fix="loop over `| chunks(1000)` instead", permanent=True)
-    items = source if isinstance(source, list) else [{"key": key, "value": value} for key, value in source.items()]
+    items = (
+        source
+        if isinstance(source, list)
+        else [{"key": key, "value": value} for key, value in source.items()]
+    )
     if loop.key is None:
         return items, _numbered([_key_text(element, secrets) for element in source])
-    scope, keys = dict(scope), []
+    scope = dict(scope)
+    keys: list[str] = []
     for scope["index"], scope[loop.name] in enumerate(items):
         key = render(loop.key, scope)
         if key is None:
-            raise StepError(f"`key` is null for the item at index {len(keys)}", fix="give every item one", permanent=True)
+            raise StepError(
+                f"`key` is null for the item at index {len(keys)}", fix="give every item one", permanent=True
+            )
         keys.append(_key_text(key, secrets))
     if len(set(keys)) < len(keys):
         raise _duplicate(keys)

@@ -45,7 +45,10 @@ class LoopWalk:
         await self._record_keys()
         run.emit(LoopStarted(visit.address, visit.in_loop, self._progress))
         order = self._order()
-        lanes = [asyncio.create_task(self._lane(order)) for _ in range(min(visit.policy.max_concurrent, len(self._items)))]
+        lanes = [
+            asyncio.create_task(self._lane(order))
+            for _ in range(min(visit.policy.max_concurrent, len(self._items)))
+        ]
         try:
             await asyncio.gather(*lanes)
         except BaseException:
@@ -95,7 +98,9 @@ class LoopWalk:
             self._started += 1
             scope = loop.scope.copy()
             scope[self._name], scope["index"] = self._items[place], place
-            item = loop.inner(addresses.of_item(loop.address, self._keys[place]), pattern, scope, self._upstream_of(place))
+            item = loop.inner(
+                addresses.of_item(loop.address, self._keys[place]), pattern, scope, self._upstream_of(place)
+            )
             item.in_loop, item.made, item.owes_start = True, [], True
             clock = journal.clock
             result = self._parts[place] = await self._walk_item(item)
@@ -124,9 +129,17 @@ class LoopWalk:
                 self._streak.clear()
 
     def _result(self) -> Result:
-        failures = [part.failure for part in self._parts if part.failure and (self._gave_up or not part.lets_pass)]
+        failures = [
+            part.failure for part in self._parts if part.failure and (self._gave_up or not part.lets_pass)
+        ]
         failure = self._summary(failures) if failures else None
-        status = "failed" if failure else "succeeded" if all(part.lets_pass for part in self._parts) else "unfinished"
+        status = (
+            "failed"
+            if failure
+            else "succeeded"
+            if all(part.lets_pass for part in self._parts)
+            else "unfinished"
+        )
         result = Looped(self._run, status, self._upstream_after(), failure)
         result.names, result.elements, result.parts = self._keys, self._items, self._parts
         result.lineage, result.views = self._lineage, {}
@@ -137,15 +150,25 @@ class LoopWalk:
         message = f"{len(failures):,} of {total} failed; the first, {first.address}: {first.fault.message}"
         fix = first.fault.fix
         if self._gave_up:
-            message = f"stopped after {self._visit.policy.max_failures} failures in a row (`max_failures`): {message}"
+            streak = counted(self._visit.policy.max_failures, "failure")
+            message = f"stopped after {streak} in a row (`max_failures`): {message}"
         causes = [cause for failure in failures for cause in failure.causes]
-        fresh, final = any(each.fresh for each in failures), self._gave_up or any(each.final for each in failures)
-        return Failure(Fault(self._visit.step.position, message, fix), causes, fresh, final, self._visit.address)
+        fresh, final = (
+            any(each.fresh for each in failures),
+            self._gave_up or any(each.final for each in failures),
+        )
+        return Failure(
+            Fault(self._visit.step.position, message, fix), causes, fresh, final, self._visit.address
+        )
 
     def _split_upstream(self) -> None:
         """Part what came before into what holds for all items and what holds item by item."""
         upstream, prefix = self._visit.upstream, f"{self._visit.address}["
-        self._same = [loop for loop in upstream.loops if loop.lineage == self._lineage and len(loop.marks) == len(self._items)]
+        self._same = [
+            loop
+            for loop in upstream.loops
+            if loop.lineage == self._lineage and len(loop.marks) == len(self._items)
+        ]
         self._altered: dict[str, list[Altered]] = {}
         shared = []
         for entry in upstream.altered:
@@ -174,7 +197,12 @@ class LoopWalk:
         latest = max(marks, default=Mark())
         loops = before.loops
         if latest > self._shared.mark:
-            loops = (*(loop for loop in loops if loop not in self._same), ItemMarks(self._lineage, marks, latest))
+            loops = (
+                *(loop for loop in loops if loop not in self._same),
+                ItemMarks(self._lineage, marks, latest),
+            )
         own = (entry for part in self._parts for entry in part.upstream.altered[len(self._shared.altered) :])
-        altered = tuple(entry for entry in dict.fromkeys((*before.altered, *own)) if is_pending(entry.changer))
+        altered = tuple(
+            entry for entry in dict.fromkeys((*before.altered, *own)) if is_pending(entry.changer)
+        )
         return Upstream(before.mark, loops, altered)

@@ -33,7 +33,12 @@ class Result(Mapping[str, Json]):
     __slots__ = ("_output", "failure", "lets_pass", "run", "status", "upstream")
 
     def __init__(
-        self, run: "Run", status: str, upstream: Upstream, failure: Failure | None = None, output: Json = _UNREAD
+        self,
+        run: "Run",
+        status: str,
+        upstream: Upstream,
+        failure: Failure | None = None,
+        output: Json = _UNREAD,
     ) -> None:
         self.run = run
         self.status = status
@@ -74,7 +79,7 @@ class Result(Mapping[str, Json]):
 
 
 class Stored(Result):
-    """Always read from the checkpoint, so that later steps see the same with or without a crash in between."""
+    """Always read from the checkpoint, so that later steps see the same with or without a crash."""
 
     __slots__ = ("checkpoint",)
     checkpoint: Checkpoint

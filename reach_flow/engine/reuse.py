@@ -60,7 +60,12 @@ REUSE = Verdict()
 
 
 def decide(
-    checkpoint: Checkpoint, fingerprint: bytes, touched: Touched | None, latest: Mark, follows_writers: bool, world: World
+    checkpoint: Checkpoint,
+    fingerprint: bytes,
+    touched: Touched | None,
+    latest: Mark,
+    follows_writers: bool,
+    world: World,
 ) -> Verdict:
     """Changes nothing. `latest` is the last write by the steps before this one."""
     if checkpoint.fingerprint != fingerprint:
@@ -82,13 +87,21 @@ def decide(
 def _changed_settings(before: bytes | None, now: bytes) -> str:
     old, new = decode(before or b"{}"), decode(now)
     changed = [part for part in new | old if old.get(part) != new.get(part)]
-    return f"{' and '.join(changed[:3])} changed" if old.keys() & new.keys() or len(changed) == 1 else "its settings changed"
+    return (
+        f"{' and '.join(changed[:3])} changed"
+        if old.keys() & new.keys() or len(changed) == 1
+        else "its settings changed"
+    )
 
 
 def _later_change(checkpoint: Checkpoint, path: str, latest: Mark, world: World) -> OwnChange | None:
     """What a step after this one did to the file, if that is how it still is."""
     change = world.own_change(path)
-    return change if change and change.sequence > checkpoint.sequence and not world.is_upstream(change, latest) else None
+    return (
+        change
+        if change and change.sequence > checkpoint.sequence and not world.is_upstream(change, latest)
+        else None
+    )
 
 
 def _check_data(checkpoint: Checkpoint, touched: Touched, latest: Mark, world: World) -> Verdict:
@@ -98,7 +111,9 @@ def _check_data(checkpoint: Checkpoint, touched: Touched, latest: Mark, world: W
             continue
         exists = world.exists(path)
         # An interrupted run may have removed a file without living to record it.
-        left_for_later = world.interrupted and not world.own_change(path) and (path in touched.named or not exists)
+        left_for_later = (
+            world.interrupted and not world.own_change(path) and (path in touched.named or not exists)
+        )
         if not (left_for_later or _later_change(checkpoint, path, latest, world)):
             return Verdict(f"{path} {'changed' if exists else 'is gone'}")
         excused.append(path)

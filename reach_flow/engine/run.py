@@ -7,10 +7,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from msgspec import Struct
-
 from reach_flow.core.errors import Stopped
-from reach_flow.core.events import Listener, Logged, Notice, RunsAgain
+from reach_flow.core.events import Counts, Listener, Logged, Notice, RunsAgain, Spending
 from reach_flow.core.kind import Service, ServiceT
 from reach_flow.core.secrets import Secrets
 from reach_flow.core.units import Rate
@@ -27,29 +25,23 @@ if TYPE_CHECKING:
     from reach_flow.engine.visit import Visit
 
 
-class Counts(Struct):
-    """Plain steps and items, not the loops and groups around them."""
-
-    ran: int = 0
-    reused: int = 0
-    skipped: int = 0
-    failed: int = 0
-
-
-class Spending(Struct):
-    tokens: int = 0
-    usd: float = 0
-
-
 class Run:
-    def __init__(self, project: Project, session: Session, journal: Journal, secrets: Secrets, listener: Listener) -> None:
+    def __init__(
+        self,
+        project: Project,
+        session: Session,
+        journal: Journal,
+        secrets: Secrets,
+        listener: Listener,
+        interrupted: bool,
+    ) -> None:
         self.project = project
         self.journal = journal
         self.secrets = secrets
         self.emit = listener
         self.folder = SessionFolder(project.state, session, secrets)
         own_folders = (f"{self.folder.outputs}/", f"{self.folder.secret_outputs}/")
-        self.files = FileTracker(project.root, journal, session.status == "interrupted", own_folders, self.notice)
+        self.files = FileTracker(project.root, journal, interrupted, own_folders, self.notice)
         self.counts = Counts()
         self.spending = Spending()
         self.began = journal.clock

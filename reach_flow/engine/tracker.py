@@ -34,7 +34,12 @@ class FileTracker:
     """Also the `World` of the reuse decision."""
 
     def __init__(
-        self, root: Path, journal: Journal, interrupted: bool, untracked: tuple[str, ...], notice: Callable[[str], None]
+        self,
+        root: Path,
+        journal: Journal,
+        interrupted: bool,
+        untracked: tuple[str, ...],
+        notice: Callable[[str], None],
     ) -> None:
         self.interrupted = interrupted
         self._journal = journal
@@ -85,19 +90,24 @@ class FileTracker:
         self.makers.clear()
         self.to_restore.clear()
 
-    def reuse(self, checkpoint: Checkpoint, touched: Touched, excused: Sequence[str], made: list[str]) -> None:
+    def reuse(
+        self, checkpoint: Checkpoint, touched: Touched, excused: Sequence[str], made: list[str]
+    ) -> None:
         for path in excused:
             self._excused.setdefault(addresses.plain(checkpoint.address), set()).add(path)
             self._own_up_if_gone(path)
         self._follow(checkpoint, touched, made)
 
-    def require_restored(self, address: str, old: Checkpoint | None, upstream: Upstream, makes: Sequence[str]) -> bool:
+    def require_restored(
+        self, address: str, old: Checkpoint | None, upstream: Upstream, makes: Sequence[str]
+    ) -> bool:
         """Whether a file must first be made again for this step to meet what a clean run would."""
         makers = {
             entry.maker
             for entry in upstream.altered
             # A `write` that was cut off copes with its own remains.
-            if self.is_pending(entry.changer) and not (entry.changer == address and entry.path in makes and old and not old.is_finished)
+            if self.is_pending(entry.changer)
+            and not (entry.changer == address and entry.path in makes and old and not old.is_finished)
         }
         if old and old.files and old.is_finished:
             makers.update(self.makers_before(old))
@@ -172,12 +182,24 @@ class FileTracker:
 
     def report_excuses(self) -> None:
         for step, paths in self._excused.items():
-            what = next(iter(paths)) if len(paths) == 1 else f"{counted(len(paths), 'file')} such as {min(paths)}"
-            cause = "the session is being finished, or changed it itself" if self.interrupted else "the session did that itself"
-            self._notice(f"{step} is kept although {what} changed: {cause}; to run it again, add --rerun {step}")
+            what = (
+                next(iter(paths))
+                if len(paths) == 1
+                else f"{counted(len(paths), 'file')} such as {min(paths)}"
+            )
+            cause = (
+                "the session is being finished, or changed it itself"
+                if self.interrupted
+                else "the session did that itself"
+            )
+            self._notice(
+                f"{step} is kept although {what} changed: {cause}; to run it again, add --rerun {step}"
+            )
         self._excused.clear()
 
-    def without_own_changes(self, found: list[str], before: Sequence[str], latest: Mark, step: str) -> list[str]:
+    def without_own_changes(
+        self, found: list[str], before: Sequence[str], latest: Mark, step: str
+    ) -> list[str]:
         self._listed = True
         kept = [path for path in found if not self._is_made_later(self.name(path))]
         self._seen.update((name, self._states.signature(name)) for name in map(self.name, kept))
@@ -220,7 +242,9 @@ class FileTracker:
     def _record(self, path: str, address: str, sequence: int, mark: int, created: bool = False) -> None:
         earlier = self._journal.own_changes.get(path)
         created = earlier.created if earlier else created
-        change = OwnChange(path, self._states.sketch(path), address, sequence, mark, created, self.restarted(path))
+        change = OwnChange(
+            path, self._states.sketch(path), address, sequence, mark, created, self.restarted(path)
+        )
         self._journal.save_own_change(change)
         self._changers.add(address)
         if path in self._seen:

@@ -108,10 +108,14 @@ class Visit(Struct, gc=False):
     def report(self, error: StepError) -> Failure:
         """Count, log and announce a failure where it began."""
         run, mask = self.run, self.run.secrets.mask
-        message, fix, detail = (mask(text.encode(errors="replace").decode()) for text in (error.message, error.fix, error.detail))
+        message, fix, detail = (
+            mask(text.encode(errors="replace").decode()) for text in (error.message, error.fix, error.detail)
+        )
         fault = Fault(error.position or self.step.position, message, fix, detail)
         run.counts.failed += 1
-        run.journal.log(self.address, "engine", f"failed: {message}" + f"\n{detail}" * ("Traceback" in detail))
+        run.journal.log(
+            self.address, "engine", f"failed: {message}" + f"\n{detail}" * ("Traceback" in detail)
+        )
         run.emit(Failed(self.address, fault, self.tolerant))
         return Failure(fault, address=self.address)
 
@@ -119,7 +123,9 @@ class Visit(Struct, gc=False):
         return Result(self.run, "unfinished", self.upstream)
 
 
-def enter_workflow(run: Run, workflow: Workflow, inputs: dict[str, Json], outer: Surroundings) -> tuple[Surroundings, Scope]:
+def enter_workflow(
+    run: Run, workflow: Workflow, inputs: dict[str, Json], outer: Surroundings
+) -> tuple[Surroundings, Scope]:
     key_names = [entry.api_key_env for entry in workflow.settings.models.values()]
     declared = {name: run.project.environment[name] for name in workflow.secrets}
     scope: dict[str, Any] = {
@@ -131,7 +137,9 @@ def enter_workflow(run: Run, workflow: Workflow, inputs: dict[str, Json], outer:
     own = render(workflow.env, scope)
     for name, value in own.items():
         if not name or "=" in name or "\0" in name + value:
-            raise StepError(f'`env` cannot hold "{name}": a name has no "=", and no variable a NUL', permanent=True)
+            raise StepError(
+                f'`env` cannot hold "{name}": a name has no "=", and no variable a NUL', permanent=True
+            )
     if own:
         run.secrets.add(guess_secrets(own, key_names))
         scope["env"] = Variables({**outer.environment, **own})

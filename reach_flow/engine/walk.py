@@ -25,7 +25,9 @@ class _InnerFailure(StepError):
 
     def __init__(self, result: Result) -> None:
         assert result.failure
-        super().__init__(result.failure.fault.message, permanent=result.failure.final or not result.failure.fresh)
+        super().__init__(
+            result.failure.fault.message, permanent=result.failure.final or not result.failure.fresh
+        )
         self.result = result
 
 
@@ -91,7 +93,10 @@ async def _walk_rounds(visit: Visit) -> Result:
     while status == "unfinished" and visit.may_start():
         if len(rounds) == visit.policy.max_rounds:
             message = f"`until` is still false after {counted(len(rounds), 'round')}"
-            status, failure = "failed", visit.report(StepError(message, fix="raise `repeat.max` to go on from here"))
+            status, failure = (
+                "failed",
+                visit.report(StepError(message, fix="raise `repeat.max` to go on from here")),
+            )
             break
         scope = visit.scope | {"last": rounds[-1].output if rounds else None}
         address = addresses.of_round(visit.address, len(rounds) + 1)
@@ -107,7 +112,9 @@ async def _walk_rounds(visit: Visit) -> Result:
             status = "succeeded"
     if status == "succeeded":
         number = len(rounds) + 1
-        while (extra := journal.checkpoints.get(addresses.of_round(visit.address, number))) and not extra.shelved:
+        while (
+            extra := journal.checkpoints.get(addresses.of_round(visit.address, number))
+        ) and not extra.shelved:
             journal.retire(extra.address)
             number += 1
     result = Last(run, status, upstream, failure)
@@ -131,7 +138,12 @@ async def _walk_group(visit: Visit, body: Block | Call) -> Result:
         if last.failure:
             raise _InnerFailure(last)
         if visit.step.rules and last.lets_pass:
-            return Result(visit.run, "succeeded", last.upstream, output=checked_output(visit, visit.step.rules, last.output))
+            return Result(
+                visit.run,
+                "succeeded",
+                last.upstream,
+                output=checked_output(visit, visit.step.rules, last.output),
+            )
         return last
 
     try:
@@ -155,9 +167,13 @@ async def _walk_inside(visit: Visit, body: Block | Call, scope: Scope) -> Result
         return await walk_block(visit, body, walk_step)
     given = render(body.inputs, scope)
     try:
-        inputs = bind_inputs(body.workflow.inputs, given if isinstance(given, dict) else {}, "`with: {NAME: ...}`")
+        inputs = bind_inputs(
+            body.workflow.inputs, given if isinstance(given, dict) else {}, "`with: {NAME: ...}`"
+        )
     except WorkflowError as error:
-        raise StepError("; ".join(fault.message for fault in error.faults), fix=error.faults[0].fix, permanent=True) from None
+        raise StepError(
+            "; ".join(fault.message for fault in error.faults), fix=error.faults[0].fix, permanent=True
+        ) from None
     surroundings, inner_scope = enter_workflow(visit.run, body.workflow, inputs, visit.surroundings)
     inside = visit.inner(visit.address, visit.pattern, inner_scope, visit.upstream)
     inside.surroundings = surroundings
@@ -189,5 +205,7 @@ def _fail(visit: Visit, error: StepError) -> Result:
 
 
 def _settle(visit: Visit, result: Result) -> Result:
-    result.lets_pass = result.failure is not None and visit.policy.on_error == "continue" and not result.failure.final
+    result.lets_pass = (
+        result.failure is not None and visit.policy.on_error == "continue" and not result.failure.final
+    )
     return result

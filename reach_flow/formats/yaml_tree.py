@@ -95,6 +95,11 @@ def _syntax_fault(source: Source, error: yaml.MarkedYAMLError) -> Fault:
     return Fault(position, f"not valid YAML: {error.problem} {error.context or ''}".strip(), fix)
 
 
+def _end_of(event: Any) -> int:
+    end: int = event.end_mark.index
+    return end
+
+
 def _plain_value(text: str) -> Json:
     if text in _WORDS:
         return _WORDS[text]
@@ -140,7 +145,7 @@ class _TreeBuilder:
             node = Node(
                 event.value if is_text else _plain_value(event.value),
                 start,
-                event.end_mark.index,
+                _end_of(event),
                 event.value,
             )
         elif kind is yaml.MappingStartEvent:
@@ -157,7 +162,7 @@ class _TreeBuilder:
         while type(event := self.next_event()) is not yaml.SequenceEndEvent:
             elements.append(self.node(event, depth))
         height = levels + max((element.height for element in elements), default=0)
-        return Node(elements, start, event.end_mark.index, None, None, self.nodes - before + 1, height)
+        return Node(elements, start, _end_of(event), None, None, self.nodes - before + 1, height)
 
     def mapping(self, start: int, depth: int) -> Node:
         before, height = self.nodes, 0
@@ -183,9 +188,7 @@ class _TreeBuilder:
                 )
             merged.discard(key)
             entries[key], key_starts[key] = value, key_start
-        return Node(
-            entries, start, event.end_mark.index, None, key_starts, self.nodes - before + 1, height + 1
-        )
+        return Node(entries, start, _end_of(event), None, key_starts, self.nodes - before + 1, height + 1)
 
     def merge(
         self, value: Node, entries: dict[str, Node], key_starts: dict[str, int], merged: set[str]
@@ -204,7 +207,7 @@ class _TreeBuilder:
             raise self.refusal(key_start, "a key must be text", "put quotes around it")
         while type(event := self.next_event()) is not yaml.MappingEndEvent:
             self.node(event, depth)
-        end = event.end_mark.index
+        end = _end_of(event)
         self.fault(start, end - start, "a template without quotes", _QUOTE_TEMPLATES)
         # Read on as if it had been quoted, so that the rest of the file is checked too.
         return Node(self.source.text[start:end], start, end, self.source.text[start:end])

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Self
 
-from msgspec import structs
+from msgspec import field, structs
 
 from reach_flow.core.errors import StepError
 from reach_flow.core.kind import Basis, Outcome, StepContext, StepKind
@@ -19,7 +19,7 @@ class Files(StepKind, frozen=True):
     always_shorthand = True
 
     glob: str | list[str]
-    _paths: list[str] = []
+    _paths: list[str] = field(default_factory=list)
 
     def resolve(self, ctx: StepContext) -> Self:
         patterns = [self.glob] if isinstance(self.glob, str) else self.glob
@@ -37,7 +37,9 @@ class Files(StepKind, frozen=True):
     def basis(self, ctx: StepContext) -> Basis:
         for path in self._paths:
             if not path.isascii() and path != (shown := path.encode(errors="replace").decode()):
-                raise StepError(f"the name of {shown} is not valid UTF-8", fix="rename the file", permanent=True)
+                raise StepError(
+                    f"the name of {shown} is not valid UTF-8", fix="rename the file", permanent=True
+                )
         return Basis({"the list of matching files": self._paths})
 
     async def run(self, ctx: StepContext) -> Outcome:

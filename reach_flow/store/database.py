@@ -79,14 +79,23 @@ class Database:
 
     def _prepare(self) -> None:
         execute = self.connection.execute
-        (version,), (owner,) = execute("PRAGMA user_version").fetchone(), execute("PRAGMA application_id").fetchone()
+        (version,), (owner,) = (
+            execute("PRAGMA user_version").fetchone(),
+            execute("PRAGMA application_id").fetchone(),
+        )
         if owner != schema.APPLICATION_ID and execute("SELECT 1 FROM sqlite_master").fetchone():
-            raise StoreError(f"{self.path} is not a reach-flow database", fix="move it away, or use --state DIR")
+            raise StoreError(
+                f"{self.path} is not a reach-flow database", fix="move it away, or use --state DIR"
+            )
         if version > schema.current_version():
             message = f"{self.path} was made by a newer reach-flow (format {version}; this one knows up to "
-            raise StoreError(f"{message}{schema.current_version()})", fix="upgrade reach-flow; the file is untouched")
+            raise StoreError(
+                f"{message}{schema.current_version()})", fix="upgrade reach-flow; the file is untouched"
+            )
         if execute("PRAGMA journal_mode = WAL").fetchone() != ("wal",):
-            raise StoreError(f"{self.path} cannot use SQLite's WAL mode", fix="use --state DIR on a local disk")
+            raise StoreError(
+                f"{self.path} cannot use SQLite's WAL mode", fix="use --state DIR on a local disk"
+            )
         execute("PRAGMA synchronous = FULL")
         # On macOS a plain fsync stops at the drive's cache.
         execute("PRAGMA fullfsync = ON")
@@ -100,11 +109,13 @@ class Database:
         name = getattr(error, "sqlite_errorname", "")
         cause = error.strerror if isinstance(error, OSError) else error
         if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")) or "decode" in str(error):
-            fix = "restore it from a backup, salvage it with sqlite3's .recover, or start afresh with --state DIR"
+            fix = "restore a backup, salvage it with sqlite3's .recover, or start afresh with --state DIR"
             return StoreError(f"{self.path} is damaged: {cause}", fix=fix)
         if name.startswith("SQLITE_BUSY"):
-            return StoreError(f"{self.path} is locked by another program", fix="end its transaction and run again")
-        fix = "check that its disk is not full and that you may write there, then run the same command again"
+            return StoreError(
+                f"{self.path} is locked by another program", fix="end its transaction and run again"
+            )
+        fix = "check that its disk is not full and that you may write there, then run again"
         return StoreError(f"cannot use {self.path}: {cause}. What was committed is safe", fix=fix)
 
 

@@ -20,7 +20,8 @@ _JSON_FIELDS = ("fingerprint", "files", "note", "extras", "output")
 def _upsert(fields: tuple[str, ...]) -> str:
     values = ", ".join("CAST(? AS TEXT)" if field in _JSON_FIELDS else "?" for field in fields)
     updates = ", ".join(f"{field} = excluded.{field}" for field in fields[1:])
-    return f"INSERT INTO checkpoints (session, {', '.join(fields)}) VALUES (?, {values}) ON CONFLICT DO UPDATE SET {updates}"
+    insert = f"INSERT INTO checkpoints (session, {', '.join(fields)}) VALUES (?, {values})"
+    return f"{insert} ON CONFLICT (session, address) DO UPDATE SET {updates}"
 
 
 def _selected(field: str) -> str:
@@ -44,11 +45,17 @@ class Journal:
         self._retired: list[str] = []
         self.checkpoints: dict[str, Checkpoint] = {}
         for address, pattern, role, status, *rest in database.rows(_LOAD, (session,)):
-            self.checkpoints[address] = Checkpoint(address, intern(pattern), intern(role), intern(status), *rest)
-        changes = database.rows(f"SELECT {', '.join(OwnChange.__struct_fields__)} FROM own_changes WHERE session = ?", (session,))
+            self.checkpoints[address] = Checkpoint(
+                address, intern(pattern), intern(role), intern(status), *rest
+            )
+        changes = database.rows(
+            f"SELECT {', '.join(OwnChange.__struct_fields__)} FROM own_changes WHERE session = ?", (session,)
+        )
         self.own_changes = {row[0]: OwnChange(*row) for row in changes}
         clocks = [row.sequence for row in self.checkpoints.values()]
-        self.clock = max([0, *clocks, *(max(row.sequence, row.restarted) for row in self.own_changes.values())])
+        self.clock = max(
+            [0, *clocks, *(max(row.sequence, row.restarted) for row in self.own_changes.values())]
+        )
 
     def tick(self) -> int:
         self.clock += 1
@@ -85,7 +92,7 @@ class Journal:
             self.save_state(checkpoint)
 
     def shelved(self) -> list[Checkpoint]:
-        """Catches up with `retire`, which leaves what is in memory alone so as not to search it every time."""
+        """Catches up with `retire`, which leaves what is in memory alone to save searching it."""
         if self._retired:
             self.commit()
             sql = "SELECT address FROM checkpoints WHERE session = ? AND shelved = 'retired'"
@@ -96,17 +103,29 @@ class Journal:
 
     def save_own_change(self, change: OwnChange) -> None:
         self.own_changes[change.path] = change
-        self._queue.append(("REPLACE INTO own_changes VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (self._session, *structs.astuple(change))))
+        self._queue.append(
+            (
+                "REPLACE INTO own_changes VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                (self._session, *structs.astuple(change)),
+            )
+        )
 
     def recall_digest(self, path: str, signature: str) -> str | None:
-        row = self._database.row("SELECT digest FROM file_digests WHERE path = ? AND signature = ?", (path, signature))
+        row = self._database.row(
+            "SELECT digest FROM file_digests WHERE path = ? AND signature = ?", (path, signature)
+        )
         return row[0] if row else None
 
     def keep_digest(self, path: str, signature: str, digest: str) -> None:
         self._queue.append(("REPLACE INTO file_digests VALUES (?, ?, ?)", (path, signature, digest)))
 
     def log(self, address: str, stream: str, text: str) -> None:
-        self._queue.append(("INSERT INTO logs VALUES (NULL, ?, ?, ?, ?, ?)", (self._session, address, time.time(), stream, text)))
+        self._queue.append(
+            (
+                "INSERT INTO logs VALUES (NULL, ?, ?, ?, ?, ?)",
+                (self._session, address, time.time(), stream, text),
+            )
+        )
 
     def record_usage(self, address: str, usage: Usage) -> None:
         values = (self._session, address, time.time(), *structs.astuple(usage))

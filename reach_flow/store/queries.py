@@ -13,7 +13,8 @@ Row: TypeAlias = dict[str, Any]
 _SHOWN = """address, pattern, role, attempts, started_at, seconds, reason, error, size, sequence,
     coalesce(shelved, CASE status WHEN 'tolerated' THEN 'failed' ELSE status END) AS status"""
 _CURRENT = "session = :session AND shelved IS NOT 'retired'"
-_WITHIN = "(:outer = '' OR address = :outer OR substr(address, 1, length(:outer) + 1) IN (:outer || '.', :outer || '[', :outer || '#'))"
+_WITHIN = """(:outer = '' OR address = :outer
+    OR substr(address, 1, length(:outer) + 1) IN (:outer || '.', :outer || '[', :outer || '#'))"""
 
 
 class Queries:
@@ -23,10 +24,14 @@ class Queries:
 
     def sessions(self, statuses: tuple[str, ...] = (), workflow: str | None = None) -> Iterator[Row]:
         """Newest first."""
-        conditions = [f"status IN ({', '.join('?' * len(statuses))})"] * bool(statuses) + ["workflow = ?"] * bool(workflow)
+        conditions = [f"status IN ({', '.join('?' * len(statuses))})"] * bool(statuses) + [
+            "workflow = ?"
+        ] * bool(workflow)
         values = [*statuses, *([workflow] if workflow else [])]
         with self._database.explaining():
-            yield from self._utils.table("sessions").rows_where(" AND ".join(conditions) or None, values, "number DESC")
+            yield from self._utils.table("sessions").rows_where(
+                " AND ".join(conditions) or None, values, "number DESC"
+            )
 
     def checkpoints(self, session: int, outer: str) -> Iterator[Row]:
         """This address and all inside it, in the order that they started."""
@@ -35,19 +40,23 @@ class Queries:
 
     def patterns(self, session: int) -> Iterator[Row]:
         """One row for each step and status, with how many items or rounds have it."""
-        sql = f"""SELECT pattern, status, role, count(*) AS count, min(started_at) AS started_at, sum(seconds) AS seconds,
-                max(error) AS error, max(reason) AS reason
+        sql = f"""SELECT pattern, status, role, count(*) AS count, min(started_at) AS started_at,
+                sum(seconds) AS seconds, max(error) AS error, max(reason) AS reason
             FROM (SELECT {_SHOWN} FROM checkpoints WHERE {_CURRENT} AND address != '')
             GROUP BY pattern, status ORDER BY 5"""
         return self._query(sql, session=session)
+
+    def has_address(self, session: int, address: str) -> bool:
+        sql = f"SELECT 1 FROM checkpoints WHERE {_CURRENT} AND {_WITHIN} AND address >= :outer LIMIT 1"
+        return any(self._query(sql, session=session, outer=address))
 
     def addresses_of(self, session: int, pattern: str) -> Iterator[str]:
         sql = f"SELECT address FROM checkpoints WHERE {_CURRENT} AND pattern = :pattern"
         return (row["address"] for row in self._query(sql, session=session, pattern=pattern))
 
     def usage(self, session: int, outer: str = "") -> Row:
-        sql = f"""SELECT count(*) AS calls, coalesce(sum(input_tokens + output_tokens), 0) AS tokens, total(usd) AS usd
-            FROM model_calls WHERE session = :session AND {_WITHIN}"""
+        sql = f"""SELECT count(*) AS calls, coalesce(sum(input_tokens + output_tokens), 0) AS tokens,
+            total(usd) AS usd FROM model_calls WHERE session = :session AND {_WITHIN}"""
         return next(self._query(sql, session=session, outer=outer))
 
     def logs(self, session: int, outer: str, after: int) -> Iterator[Row]:
@@ -66,8 +75,9 @@ class Unfinished(Exception):
 
 def stored_output(database: Database, session: int, address: str) -> bytes:
     """Sealed JSON. A loop's and a group's is put together from what is inside it."""
-    sql = "SELECT role, coalesce(shelved, status), CAST(output AS BLOB) FROM checkpoints WHERE session = ? AND address = ?"
-    role, status, output = database.row(sql, (session, address)) or ("work", "not started", None)
+    sql = """SELECT role, coalesce(shelved, status), CAST(output AS BLOB) FROM checkpoints
+        WHERE session = ? AND address = ?"""
+    role, status, output = database.row(sql, (session, address)) or ("work", "not started", b"")
     if status in ("skipped", "tolerated"):
         return b"null"
     if status != "succeeded":
@@ -81,5 +91,7 @@ def stored_output(database: Database, session: int, address: str) -> bytes:
 
 
 def stored_extras(database: Database, session: int, address: str) -> bytes:
-    row = database.row("SELECT CAST(extras AS BLOB) FROM checkpoints WHERE session = ? AND address = ?", (session, address))
+    row = database.row(
+        "SELECT CAST(extras AS BLOB) FROM checkpoints WHERE session = ? AND address = ?", (session, address)
+    )
     return (row and row[0]) or b"{}"

@@ -35,7 +35,8 @@ CREATE TABLE checkpoints (
     session INTEGER NOT NULL REFERENCES sessions,
     address TEXT NOT NULL,
     pattern TEXT NOT NULL,
-    role TEXT NOT NULL CONSTRAINT known_role CHECK (role = 'work' OR role = 'loop' OR role = 'link' OR role = 'value'),
+    role TEXT NOT NULL CONSTRAINT known_role
+        CHECK (role = 'work' OR role = 'loop' OR role = 'link' OR role = 'value'),
     status TEXT NOT NULL CONSTRAINT known_status
         CHECK (status = 'succeeded' OR status = 'running' OR status = 'failed' OR status = 'tolerated'
             OR status = 'unfinished'),

@@ -40,7 +40,9 @@ def find_session(database: Database, session_id: str) -> Session | None:
 
 
 def last_unnamed_session(database: Database, workflow: str) -> Session | None:
-    row = database.row(f"{_SELECT} WHERE workflow = ? AND NOT named ORDER BY number DESC LIMIT 1", (workflow,))
+    row = database.row(
+        f"{_SELECT} WHERE workflow = ? AND NOT named ORDER BY number DESC LIMIT 1", (workflow,)
+    )
     return Session(*row) if row else None
 
 
@@ -48,7 +50,9 @@ def save_session(database: Database, session: Session) -> None:
     session.updated_at = time.time()
     values = (session.number or None, *structs.astuple(session)[1:])
     with database.transaction() as connection:
-        saved = connection.execute(f"REPLACE INTO sessions ({_COLUMNS}) VALUES ({', '.join('?' * len(values))})", values)
+        saved = connection.execute(
+            f"REPLACE INTO sessions ({_COLUMNS}) VALUES ({', '.join('?' * len(values))})", values
+        )
         session.number = saved.lastrowid or 0
 
 

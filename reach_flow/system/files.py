@@ -22,7 +22,7 @@ class FileStates:
         recall: Callable[[str, str], str | None],
         keep: Callable[[str, str, str], None],
     ) -> None:
-        """`recall(path, signature)` and `keep(path, signature, digest)` save hashing a large file in every run."""
+        """`recall(path, signature)` and `keep(path, signature, digest)` save hashing large files anew."""
         self._root = os.path.join(root, "")
         self._recall = recall
         self._keep = keep

@@ -18,8 +18,8 @@ from reach_flow.templates.template import BadTemplate, Scope, is_one_value
 _HOLE = "\0"
 _VALUES = "spliced values"
 # These write what they render straight to the output, where values could not be told from script.
-_UNSPLICEABLE = (nodes.FilterBlock, nodes.CallBlock, nodes.Block)
-_NEEDS_FILES = (nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends)
+_UNSPLICEABLE: Any = (nodes.FilterBlock, nodes.CallBlock, nodes.Block)
+_NEEDS_FILES: Any = (nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends)
 LITERAL_BRACES = "to write {{ or {% as text, put it between {% raw %} and {% endraw %}"
 
 
@@ -33,7 +33,9 @@ class JinjaTemplate:
         if tree.find(_NEEDS_FILES):
             raise BadTemplate("only a prompt file can include or import another", fix="use `prompt_file`")
         if script and tree.find(_UNSPLICEABLE):
-            raise BadTemplate("a filter, call or block tag cannot keep values as data", fix="filter each value")
+            raise BadTemplate(
+                "a filter, call or block tag cannot keep values as data", fix="filter each value"
+            )
 
     def value(self, scope: Scope) -> Json:
         return rendering(self._evaluate, scope, self._source)
@@ -52,7 +54,9 @@ class JinjaTemplate:
         except TemplateSyntaxError as error:
             line = self._source.split("\n")[error.lineno - 1 :][:1]
             near = "".join(line).strip()
-            raise BadTemplate(f"not a valid template: {error.message}", fix=LITERAL_BRACES, near=near) from None
+            raise BadTemplate(
+                f"not a valid template: {error.message}", fix=LITERAL_BRACES, near=near
+            ) from None
         except RecursionError:
             raise BadTemplate("this template nests too deeply", fix="split it over `set` steps") from None
 
@@ -64,7 +68,9 @@ class JinjaTemplate:
             return self._sandbox.from_string(tree).render
         expression = next(part for part in _parts(tree) if not isinstance(part, nodes.TemplateData))
         assignment = nodes.Assign(nodes.Name("result", "store"), expression, lineno=1)
-        compiled = TemplateExpression(self._sandbox.from_string(nodes.Template([assignment], lineno=1)), False)
+        compiled = TemplateExpression(
+            self._sandbox.from_string(nodes.Template([assignment], lineno=1)), False
+        )
 
         def evaluate(scope: Scope) -> Json:
             value = to_json(compiled(scope))
@@ -87,7 +93,15 @@ def rendering(render: Callable[[Scope], Any], scope: Scope, source: str) -> Any:
         raise BadTemplate(f"{error.message}, in {brief(source, 100)}", fix=error.fix) from None
     except TemplateNotFound as error:
         raise BadTemplate(f"the template file {error.name} does not exist", fix="check its path") from None
-    except (TemplateError, ArithmeticError, AttributeError, LookupError, TypeError, ValueError, re.error) as error:
+    except (
+        TemplateError,
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        TypeError,
+        ValueError,
+        re.error,
+    ) as error:
         mixes_types = isinstance(error, TypeError) and "str" in str(error)
         fix = "text is not a number: convert it with `| int` or `| float`" if mixes_types else ""
         raise BadTemplate(f"{error}, in {brief(source, 100)}", fix=fix) from None
@@ -115,7 +129,9 @@ def _mark_holes(node: nodes.Node) -> None:
     """What a macro or a `set` block renders becomes one value when it is written out."""
     if isinstance(node, nodes.Output):
         node.nodes = [
-            part if isinstance(part, nodes.TemplateData) else nodes.Filter(part, _VALUES, [], [], None, None, lineno=1)
+            part
+            if isinstance(part, nodes.TemplateData)
+            else nodes.Filter(part, _VALUES, [], [], None, None, lineno=1)
             for part in node.nodes
         ]
     elif not isinstance(node, nodes.Macro | nodes.AssignBlock):

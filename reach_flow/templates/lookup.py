@@ -36,11 +36,20 @@ def describe_missing(container: Any, key: Any) -> tuple[str, str]:
     if isinstance(container, Mapping):
         return f'there is no "{key}"', suggest(str(key), map(str, container), "keys")
     if container is None:
-        return f'cannot read "{key}" of null', "a skipped or failed step gives null: use `when` or `| default(...)`"
+        return (
+            f'cannot read "{key}" of null',
+            "a skipped or failed step gives null: use `when` or `| default(...)`",
+        )
     if isinstance(container, list) and isinstance(key, int):
         return f"there is no element {key} in a list of {len(container)}", "elements count from 0"
     if isinstance(container, str):
-        return f'cannot read "{key}" of the text {brief(container)}', "if it is JSON, give its step `parse: json`"
+        return (
+            f'cannot read "{key}" of the text {brief(container)}',
+            "if it is JSON, give its step `parse: json`",
+        )
     if isinstance(container, list):
-        return f'cannot read "{key}" of a list', f"pick an element with [0], or use `| map(attribute='{key}')`"
+        return (
+            f'cannot read "{key}" of a list',
+            f"pick an element with [0], or use `| map(attribute='{key}')`",
+        )
     return f'cannot read "{key}" of {type_name(container)}', ""

@@ -24,7 +24,9 @@ class PromptFiles(Sandbox):
         rendered: str = rendering(lambda names: self.get_template(path).render(names), scope, path)
         return rendered
 
-    def inspect(self, path: str, seen: set[str], own_names: set[object]) -> Iterator[Fault | tuple[Reference, Position]]:
+    def inspect(
+        self, path: str, seen: set[str], own_names: set[object]
+    ) -> Iterator[Fault | tuple[Reference, Position]]:
         """The references and faults of a file and of those that it includes.
 
         A file whose name is only known later may read any step, so it counts as a reference to `steps`.

@@ -58,14 +58,22 @@ def _path_of(node: nodes.Node) -> tuple[str | int, ...]:
         return (node.name,)
     if isinstance(node, nodes.Getattr) and (start := _path_of(node.node)):
         return (*start, node.attr)
-    if isinstance(node, nodes.Getitem) and isinstance(node.arg, nodes.Const) and (start := _path_of(node.node)):
+    if (
+        isinstance(node, nodes.Getitem)
+        and isinstance(node.arg, nodes.Const)
+        and (start := _path_of(node.node))
+    ):
         return (*start, node.arg.value)
     return ()
 
 
 def _check_known(node: nodes.Filter | nodes.Test, environment: Environment) -> None:
-    noun, known = ("filter", environment.filters) if isinstance(node, nodes.Filter) else ("test", environment.tests)
+    noun, known = (
+        ("filter", environment.filters) if isinstance(node, nodes.Filter) else ("test", environment.tests)
+    )
     if node.name not in known:
         closest = nearest(node.name, known)
-        fix = f'did you mean "{closest[0]}"?' if closest else f"use one of Jinja's {noun}s, or a `python` step"
+        fix = (
+            f'did you mean "{closest[0]}"?' if closest else f"use one of Jinja's {noun}s, or a `python` step"
+        )
         raise BadTemplate(f'unknown {noun} "{node.name}"', fix=fix, near=node.name)

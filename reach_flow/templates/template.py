@@ -1,7 +1,7 @@
 """A string of a workflow, compiled.
 
-Most templates only name values, as in `{{ steps.a.output }}`. Those are read here, because importing Jinja and
-compiling each one would cost more than the checkpoint. All others go to `jinja_template`.
+Most templates only name values, as in `{{ steps.a.output }}`. Those are read here, because importing Jinja
+and compiling each one would cost more than the checkpoint. All others go to `jinja_template`.
 """
 
 import re
@@ -100,7 +100,9 @@ class _PlainTemplate(Struct, frozen=True, gc=False):
         return "".join(pieces)
 
     def spliced(self, scope: Scope) -> Spliced:
-        return Spliced(self.literals, tuple([_follow(scope, reference.path) for reference in self.references]))
+        return Spliced(
+            self.literals, tuple([_follow(scope, reference.path) for reference in self.references])
+        )
 
 
 def _follow(scope: Scope, path: tuple[str | int, ...]) -> Json:

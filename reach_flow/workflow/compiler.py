@@ -40,9 +40,14 @@ class Compiler:
             return Late(lambda scope: [render(element, scope) for element in elements])
         entries = {key: self.value(inner, shape.of_key(key)) for key, inner in node.value.items()}
         if any(map(is_template, entries)):
-            keys = [self.value(Node(key, start, start + len(key) + 2, key)) for key, start in node.key_starts.items()]
+            keys = [
+                self.value(Node(key, start, start + len(key) + 2, key))
+                for key, start in node.key_starts.items()
+            ]
             pairs = list(zip(keys, entries.values(), strict=True))
-            return Late(lambda scope: {as_text(render(key, scope)): render(inner, scope) for key, inner in pairs})
+            return Late(
+                lambda scope: {as_text(render(key, scope)): render(inner, scope) for key, inner in pairs}
+            )
         return late_mapping(entries)
 
     def outline(self, node: Node, shape: Shape) -> Any:
@@ -73,7 +78,9 @@ class Compiler:
         if type(expression) is Late:
             return Late(located(lambda scope: _truth(expression.render(scope), key), self.reader.at(node)))
         if not isinstance(node.value, bool | str):
-            self.reader.fault(node, f"`{key}` takes an expression, not {type_name(node.value)}", "write one in quotes")
+            self.reader.fault(
+                node, f"`{key}` takes an expression, not {type_name(node.value)}", "write one in quotes"
+            )
         return bool(expression)
 
     def _scalar(self, node: Node, text: str, shape: Shape) -> Any:

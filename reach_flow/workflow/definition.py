@@ -1,6 +1,6 @@
 """A workflow once it is loaded and checked."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -99,3 +99,10 @@ class Workflow(Struct, frozen=True):
     """None if the file has no `outputs`."""
     calls: tuple["Workflow", ...]
     """The workflows that its steps call."""
+
+    def with_those_called(self) -> Iterator["Workflow"]:
+        waiting, seen = [self], {id(self)}
+        while waiting:
+            yield (workflow := waiting.pop())
+            waiting += [called for called in workflow.calls if id(called) not in seen]
+            seen.update(map(id, workflow.calls))

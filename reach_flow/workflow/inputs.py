@@ -25,7 +25,9 @@ _TYPES = {
 }
 _TYPE_OF_DEFAULT = {bool: "boolean", int: "integer", float: "number", list: "list", dict: "object"}
 _OTHER_TYPE_NAMES = {"text": "string", "float": "number", "array": "list", "dict": "object", "file": "path"}
-_BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
+_BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
+    ("false", "no", "off", "0"), False
+)
 
 
 class Input(Struct, frozen=True):
@@ -47,17 +49,25 @@ class Input(Struct, frozen=True):
         return value
 
     def as_written(self, node: Node) -> Json:
-        return node.text if self.type in ("string", "path") and node.value is not None and node.text else node.data()
+        return (
+            node.text
+            if self.type in ("string", "path") and node.value is not None and node.text
+            else node.data()
+        )
 
 
 def read_inputs(reader: Reader, node: Node | None) -> dict[str, Input]:
-    return {name: _read_input(reader, name, entry) for name, entry in reader.mapping(node, "`inputs`").items()}
+    return {
+        name: _read_input(reader, name, entry) for name, entry in reader.mapping(node, "`inputs`").items()
+    }
 
 
 def bind_inputs(declared: Mapping[str, Input], given: Mapping[str, Json], how: str) -> dict[str, Json]:
     """All the inputs, typed, with defaults filled in. `how` shows how to give one, with NAME in it."""
     faults = [
-        Fault(None, f'unknown input "{name}"', suggest(name, declared, "inputs")) for name in given if name not in declared
+        Fault(None, f'unknown input "{name}"', suggest(name, declared, "inputs"))
+        for name in given
+        if name not in declared
     ]
     values = {}
     for name, spec in declared.items():
@@ -84,9 +94,13 @@ def _read_input(reader: Reader, name: str, node: Node) -> Input:
     default = keys.get("default")
     type_name = reader.text(keys.get("type"), "`type`")
     if type_name and type_name not in _TYPES:
-        closest = _OTHER_TYPE_NAMES.get(type_name) or [known for known in _TYPES if known.startswith(type_name)]
+        closest = _OTHER_TYPE_NAMES.get(type_name) or [
+            known for known in _TYPES if known.startswith(type_name)
+        ]
         guess = closest if isinstance(closest, str) else "".join(closest[:1] or nearest(type_name, _TYPES))
-        reader.fault(keys["type"], f'unknown type "{type_name}"', suggest(guess or type_name, _TYPES, "types"))
+        reader.fault(
+            keys["type"], f'unknown type "{type_name}"', suggest(guess or type_name, _TYPES, "types")
+        )
         return Input(reader.at(node), "string", required=False)
     type_name = type_name or _TYPE_OF_DEFAULT.get(type(default.value if default else None), "string")
     spec = Input(reader.at(node), type_name, required=default is None)
@@ -94,15 +108,21 @@ def _read_input(reader: Reader, name: str, node: Node) -> Input:
     if "choices" in keys:
         typed = (lambda value: value) if type_name == "list" else spec.typed
         elements = reader.names(keys["choices"], "`choices`")
-        choices = [reader.parsed(element, "`choices`", typed, spec.as_written(element)) for element in elements]
+        choices = [
+            reader.parsed(element, "`choices`", typed, spec.as_written(element)) for element in elements
+        ]
     description = reader.text(keys.get("description"), "`description`") or ""
     spec = Input(spec.position, type_name, spec.required, None, choices, description)
-    value = default and reader.parsed(default, f'the default of "{name}"', spec.typed, spec.as_written(default))
+    value = default and reader.parsed(
+        default, f'the default of "{name}"', spec.typed, spec.as_written(default)
+    )
     return Input(spec.position, type_name, spec.required, value, choices, description)
 
 
 def _as_type(type_name: str, given: Json) -> Json:
-    value = _from_text(type_name, given.strip()) if isinstance(given, str) and type_name != "string" else given
+    value = (
+        _from_text(type_name, given.strip()) if isinstance(given, str) and type_name != "string" else given
+    )
     if type_name in ("string", "path") and type(given) in (str, int, float, bool):
         return as_text(given)
     if type_name == "integer" and type(value) is float and value.is_integer():

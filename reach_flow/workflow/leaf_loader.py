@@ -84,7 +84,9 @@ class LeafLoader:
             self._reader.fault(nodes.get(fault.field, step.value[name]), fault.message, fault.fix)
         for key, field in fields.items():
             if field.required and key not in nodes:
-                self._reader.key_fault(step, name, f"`{name}` needs `{key}`", f"write `{name}: {{{key}: ...}}`")
+                self._reader.key_fault(
+                    step, name, f"`{name}` needs `{key}`", f"write `{name}: {{{key}: ...}}`"
+                )
         if len(self._reader.faults) > faults:
             return Leaf(name, kind, Late(lambda scope: None))
         return Leaf(name, kind, _settings(kind, values, bool(names)))
@@ -115,7 +117,9 @@ class LeafLoader:
 
         visibility = self._compiler.visibility
         if path and not self.may_exist(path):
-            self._reader.fault(node, f"{path} does not exist", f"paths start at the project root, {self.root}")
+            self._reader.fault(
+                node, f"{path} does not exist", f"paths start at the project root, {self.root}"
+            )
         elif not path or not os.path.exists(self.root / path):
             visibility.check(Reference(("steps",)), self._reader.at(node))
         else:
@@ -136,7 +140,9 @@ def _settings(kind: type[StepKind], values: dict[str, Any], with_names: bool) ->
     def render_settings(scope: Scope) -> StepKind:
         names = render(values["with"], scope) if with_names else None
         try:
-            return msgspec.convert(given.render(scope | names if isinstance(names, dict) else scope), kind, strict=False)
+            return msgspec.convert(
+                given.render(scope | names if isinstance(names, dict) else scope), kind, strict=False
+            )
         except msgspec.ValidationError as error:
             raise StepError(f"a setting, once rendered: {_explain(error)}", permanent=True) from None
 

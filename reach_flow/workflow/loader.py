@@ -26,7 +26,9 @@ from reach_flow.workflow.visibility import Level, Visibility
 _KEYS = ("name", "description", "inputs", "secrets", "env", *SETTINGS_KEYS, "timeout", "steps", "outputs")
 
 
-def load_workflow(path: Path, project: Project, kinds: Mapping[str, type[StepKind]], model: str | None) -> Workflow:
+def load_workflow(
+    path: Path, project: Project, kinds: Mapping[str, type[StepKind]], model: str | None
+) -> Workflow:
     loader = _Loader(project, kinds, model)
     try:
         workflow = loader.load(path.resolve(), settings_from_files(project, loader.faults))
@@ -69,7 +71,9 @@ class _Loader:
         guessed = guess_secrets(environment, (entry.api_key_env for entry in settings.models.values()))
         visibility = Visibility(set(BASE_NAMES) - {"steps"}, inputs, {*secrets, *guessed})
         compiler = Compiler(reader, visibility)
-        env = compiler.value(keys["env"], Shape(entry=TEXT)) if reader.mapping(keys.get("env"), "`env`") else {}
+        env = (
+            compiler.value(keys["env"], Shape(entry=TEXT)) if reader.mapping(keys.get("env"), "`env`") else {}
+        )
         visibility.names.add("steps")
         calls: list[Workflow] = []
 
@@ -85,7 +89,11 @@ class _Loader:
             leaves = LeafLoader(compiler, self.project.root, settings)
             block, level = StepLoader(compiler, leaves, self.kinds, load_call).block(keys["steps"])
         elif reader.root.key_starts is not None or reader.root.value is None:
-            reader.fault(reader.root, "a workflow needs `steps`", "add `steps:` and, below it, `- {id: a, run: echo hi}`")
+            reader.fault(
+                reader.root,
+                "a workflow needs `steps`",
+                "add `steps:` and, below it, `- {id: a, run: echo hi}`",
+            )
         self.callers.pop()
         visibility.levels.append(level)
         timeout = keys.get("timeout")
@@ -96,7 +104,7 @@ class _Loader:
             secrets=secrets,
             env=env,
             settings=settings,
-            timeout=timeout and reader.parsed(timeout, "`timeout`", parse_timeout, timeout.data()),
+            timeout=reader.parsed(timeout, "`timeout`", parse_timeout, timeout.data()) if timeout else None,
             block=block,
             outputs=compiler.value(keys["outputs"]) if "outputs" in keys else None,
             calls=tuple({id(called): called for called in calls}.values()),
@@ -108,7 +116,9 @@ class _Loader:
             return None
         path = (self.project.root / name).resolve()
         if is_template(name):
-            reader.fault(node, "`workflow` takes a fixed path, so that it can be checked", "choose with `when`")
+            reader.fault(
+                node, "`workflow` takes a fixed path, so that it can be checked", "choose with `when`"
+            )
         elif path in self.callers:
             circle = " -> ".join(caller.name for caller in [*self.callers[self.callers.index(path) :], path])
             reader.fault(node, f"a workflow cannot call itself: {circle}", "use `repeat` or `for_each`")
@@ -118,7 +128,9 @@ class _Loader:
             return self._load_once(reader, node, path, settings, depth)
         return None
 
-    def _load_once(self, reader: Reader, node: Node, path: Path, settings: Settings, depth: int) -> Workflow | None:
+    def _load_once(
+        self, reader: Reader, node: Node, path: Path, settings: Settings, depth: int
+    ) -> Workflow | None:
         for earlier_settings, workflow in self.called.setdefault(path, []):
             if earlier_settings == settings:
                 return workflow

@@ -12,7 +12,9 @@ from reach_flow.workflow.reader import Reader
 RULE_KEYS = ("parse", "output_schema", "fail_if")
 
 
-def load_output_rules(compiler: Compiler, keys: dict[str, Node], root: Path, gives_text: bool) -> OutputRules | None:
+def load_output_rules(
+    compiler: Compiler, keys: dict[str, Node], root: Path, gives_text: bool
+) -> OutputRules | None:
     if keys.keys().isdisjoint(RULE_KEYS):
         return None
     reader = compiler.reader

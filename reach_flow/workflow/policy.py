@@ -58,7 +58,9 @@ def one_of(*choices: str) -> Callable[[Any], str]:
 
 def _parse_backoff(value: Any) -> float:
     if type(value) not in (int, float) or not 1 <= value < math.inf:
-        raise ValueError(f"`backoff` multiplies the delay, so it must be a number of 1 or more, not {brief(value)}")
+        raise ValueError(
+            f"`backoff` multiplies the delay, so it must be a number of 1 or more, not {brief(value)}"
+        )
     return float(value)
 
 

@@ -54,7 +54,9 @@ class Reader:
             with path.open("rb") as file:
                 data = file.read(limits.WORKFLOW_BYTES + 1)
             if len(data) > limits.WORKFLOW_BYTES:
-                raise UsageError(f"{name} is larger than the limit of 10 MB", fix="move data to a file and `read` it")
+                raise UsageError(
+                    f"{name} is larger than the limit of 10 MB", fix="move data to a file and `read` it"
+                )
             self.source = Source(name, decode_text(data)[0])
         except OSError as error:
             raise UsageError(f"cannot read {name}: {error.strerror}", fix=_nearest_file(path)) from None
@@ -78,7 +80,9 @@ class Reader:
         if node is None or node.value is None:
             return {}
         if node.key_starts is None:
-            self.fault(node, f"{what} must be a mapping, not {type_name(node.value)}", "write `key: value` lines")
+            self.fault(
+                node, f"{what} must be a mapping, not {type_name(node.value)}", "write `key: value` lines"
+            )
             return {}
         entries: dict[str, Node] = node.value
         if known is None or all(key in known for key in entries):
@@ -110,7 +114,9 @@ class Reader:
 
 
 def key_fix(key: str, known: Collection[str]) -> str:
-    renamed = [ours for ours, theirs in _OTHER_NAMES.items() if ours in known and key.lower() in theirs.split()]
+    renamed = [
+        ours for ours, theirs in _OTHER_NAMES.items() if ours in known and key.lower() in theirs.split()
+    ]
     closest = renamed or nearest(key, known)
     return f'change "{key}" to "{closest[0]}"' if closest else f"remove it; the keys here are {listed(known)}"
 

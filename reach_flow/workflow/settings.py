@@ -28,7 +28,12 @@ def _typed(annotation: Any) -> Callable[[Any], Any]:
     return lambda value: msgspec.convert(value, annotation)
 
 
-_DEFAULTS = {"model": _typed(str), "retry": parse_retry, "timeout": parse_timeout, "shell": _typed(str | list[str])}
+_DEFAULTS = {
+    "model": _typed(str),
+    "retry": parse_retry,
+    "timeout": parse_timeout,
+    "shell": _typed(str | list[str]),
+}
 _MODEL = {
     "model": _typed(str),
     "api_base": _typed(str | None),
@@ -41,7 +46,11 @@ _MODEL = {
 def settings_from_files(project: Project, faults: list[Fault]) -> Settings:
     user_folder = project.environment.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
     settings = Settings()
-    for path in (Path("/etc/reach-flow/config.yaml"), Path(user_folder, "reach-flow/config.yaml"), project.root / SETTINGS_FILE):
+    for path in (
+        Path("/etc/reach-flow/config.yaml"),
+        Path(user_folder, "reach-flow/config.yaml"),
+        project.root / SETTINGS_FILE,
+    ):
         if os.path.isfile(path):
             reader = Reader(path, faults)
             keys = reader.mapping(reader.root, "a settings file", SETTINGS_KEYS)
@@ -49,7 +58,9 @@ def settings_from_files(project: Project, faults: list[Fault]) -> Settings:
     return settings
 
 
-def with_layer(weaker: Settings, reader: Reader, keys: Mapping[str, Node], environment: Mapping[str, str]) -> Settings:
+def with_layer(
+    weaker: Settings, reader: Reader, keys: Mapping[str, Node], environment: Mapping[str, str]
+) -> Settings:
     compiler = Compiler(reader, Visibility({"env"}))
     scope = {"env": Variables(environment)}
 

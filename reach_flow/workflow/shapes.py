@@ -25,7 +25,11 @@ class Shape(Struct, frozen=True):
         if isinstance(value, list) and self.element:
             return value if self.element is ANY else [self.element.fit(element) for element in value]
         if isinstance(value, dict) and (self.entry or self.fields):
-            return value if self.entry is ANY else {key: self.of_key(key).fit(inner) for key, inner in value.items()}
+            return (
+                value
+                if self.entry is ANY
+                else {key: self.of_key(key).fit(inner) for key, inner in value.items()}
+            )
         if value is None and self.optional:
             return None
         if self.spliced:

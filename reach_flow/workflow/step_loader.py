@@ -24,7 +24,18 @@ from reach_flow.workflow.visibility import Level
 
 BASE_NAMES = ("inputs", "steps", "env", "secrets", "session")
 _LOOP_ONLY_KEYS = ("as", "key", "max_concurrent", "max_failures")
-_COMMON_KEYS = ("id", "description", "needs", "when", "for_each", "as", "key", "repeat", *POLICY_KEYS, *RULE_KEYS)
+_COMMON_KEYS = (
+    "id",
+    "description",
+    "needs",
+    "when",
+    "for_each",
+    "as",
+    "key",
+    "repeat",
+    *POLICY_KEYS,
+    *RULE_KEYS,
+)
 _RESULT_KEYS = ("output", "status", "error", "output_file")
 _CONTAINERS = ("steps", "workflow")
 _ID = re.compile(r"\w+")
@@ -53,7 +64,9 @@ class StepLoader:
         level = Level()
         if not isinstance(node.value, list) or not node.value:
             found = "an empty one" if node.value == [] else type_name(node.value)
-            self._reader.fault(node, f"`steps` must be a list of steps, not {found}", "start each with `- id: NAME`")
+            self._reader.fault(
+                node, f"`steps` must be a list of steps, not {found}", "start each with `- id: NAME`"
+            )
             return _EMPTY, level
         self._visibility.levels.append(level)
         steps = [self._step(entry, level, place) for place, entry in enumerate(node.value)]
@@ -66,10 +79,12 @@ class StepLoader:
 
     def _step(self, node: Node, level: Level, place: int) -> Step | None:
         if node.key_starts is None:
-            self._reader.fault(node, "a step must be a mapping", "write `- id: NAME` and, below it, `run: ...`")
+            self._reader.fault(
+                node, "a step must be a mapping", "write `- id: NAME` and, below it, `run: ...`"
+            )
             return None
         name = self._kind_name(node)
-        kind = self._kinds[name] if name in self._kinds else None
+        kind = self._kinds.get(name or "")
         keys = self._keys(node, name, kind)
         step_id = self._id(node)
         level.needs = self._needs(keys, level, place)
@@ -101,7 +116,9 @@ class StepLoader:
             self._reader.key_fault(node, extra, message, "make them two steps")
         # A misspelt kind is reported as an unknown key.
         if not names and all(key in _COMMON_KEYS or key == "with" for key in node.value):
-            self._reader.fault(node, "this step does nothing", f"give it one of {', '.join(self._kind_names)}")
+            self._reader.fault(
+                node, "this step does nothing", f"give it one of {', '.join(self._kind_names)}"
+            )
         return names[0] if names else None
 
     def _keys(self, node: Node, name: str | None, kind: type[StepKind] | None) -> dict[str, Node]:
@@ -116,20 +133,26 @@ class StepLoader:
                 fix = 'change "name" to "description"'
             else:
                 fix = key_fix(key, [*_COMMON_KEYS, *beside, *(() if name else self._kind_names)])
-            self._reader.key_fault(node, key, f'unknown key "{key}" in a {f"`{name}` " if name else ""}step', fix)
+            self._reader.key_fault(
+                node, key, f'unknown key "{key}" in a {f"`{name}` " if name else ""}step', fix
+            )
         return keys
 
     def _id(self, node: Node) -> str:
         id_node = node.value.get("id")
         if id_node is None and "name" not in node.value:
-            self._reader.fault(node, "this step has no `id`", "add `id: NAME`; its checkpoint is kept under it")
+            self._reader.fault(
+                node, "this step has no `id`", "add `id: NAME`; its checkpoint is kept under it"
+            )
         step_id = self._reader.text(id_node, "`id`") or ""
         if step_id and not _ID.fullmatch(step_id):
             fix = f'write "{re.sub(r"[^0-9A-Za-z_一-鿿]+", "_", step_id)}"'
             self._reader.fault(id_node, f'the id "{step_id}" may hold only letters, digits and _', fix)
         elif step_id in self._ids:
             line = self._reader.at(self._ids[step_id]).line
-            self._reader.fault(id_node, f'the id "{step_id}" is used twice', f"it is also on line {line}: rename one")
+            self._reader.fault(
+                id_node, f'the id "{step_id}" is used twice', f"it is also on line {line}: rename one"
+            )
         elif step_id:
             self._ids[step_id] = id_node
         return step_id
@@ -140,25 +163,37 @@ class StepLoader:
         level.needs = set()
         for node in self._reader.names(keys["needs"], "`needs`"):
             if not self._visibility.wait_for(str(node.text)):
-                self._reader.faults.append(self._visibility.unknown_step(str(node.text), self._reader.at(node)))
+                self._reader.faults.append(
+                    self._visibility.unknown_step(str(node.text), self._reader.at(node))
+                )
         return level.needs
 
     def _loop_head(self, node: Node, keys: dict[str, Node]) -> tuple[tuple[str, ...], Any]:
         if "for_each" not in keys:
             for key in _LOOP_ONLY_KEYS:
                 if key in keys:
-                    self._reader.key_fault(node, key, f"`{key}` needs `for_each`", "add `for_each`, or remove it")
+                    self._reader.key_fault(
+                        node, key, f"`{key}` needs `for_each`", "add `for_each`, or remove it"
+                    )
             return (), None
         name = self._reader.text(keys.get("as"), "`as`") or "item"
-        if not name.isidentifier() or name in RESERVED_NAMES or name in (*BASE_NAMES, "index", "last", "output"):
-            self._reader.fault(keys["as"], f'an item cannot be called "{name}"', "choose a name such as `row`")
+        if (
+            not name.isidentifier()
+            or name in RESERVED_NAMES
+            or name in (*BASE_NAMES, "index", "last", "output")
+        ):
+            self._reader.fault(
+                keys["as"], f'an item cannot be called "{name}"', "choose a name such as `row`"
+            )
         source = keys["for_each"]
         if source.text is not None and not is_template(source.text):
             fix = 'write a list, or a template that gives one: "{{ steps.ID.output }}"'
             self._reader.fault(source, f"`for_each` takes a list, not {type_name(source.value)}", fix)
         return (name, "index"), self._compiler.value(source)
 
-    def _when_and_loop(self, keys: dict[str, Node], names: tuple[str, ...], items: Any) -> tuple[Any, Loop | None]:
+    def _when_and_loop(
+        self, keys: dict[str, Node], names: tuple[str, ...], items: Any
+    ) -> tuple[Any, Loop | None]:
         self._visibility.used = set()
         when = self._compiler.condition(keys["when"], "when") if "when" in keys else True
         if not names:
@@ -172,7 +207,9 @@ class StepLoader:
         keys = self._reader.mapping(node, "`repeat`", ("until", "max"))
         if node.key_starts is not None or node.value is None:
             for key in {"until", "max"} - keys.keys():
-                self._reader.fault(node, f"`repeat` needs `{key}`", "write `repeat: {until: EXPRESSION, max: 10}`")
+                self._reader.fault(
+                    node, f"`repeat` needs `{key}`", "write `repeat: {until: EXPRESSION, max: 10}`"
+                )
         self._visibility.levels.append(inner)
         with self._visibility.naming("output"):
             until = self._compiler.condition(keys["until"], "until") if "until" in keys else True
@@ -216,7 +253,8 @@ class StepLoader:
             return _EMPTY
         if "with" in keys and keys["with"].text and is_template(keys["with"].text):
             return Call(workflow, inputs)
-        given, values = self._reader.mapping(keys.get("with"), "`with`"), {}
+        given = self._reader.mapping(keys.get("with"), "`with`")
+        values: dict[str, Any] = {}
         for name, node in given.items():
             if name not in workflow.inputs:
                 fix = suggest(name, workflow.inputs, "inputs")
@@ -225,14 +263,18 @@ class StepLoader:
                 values[name] = value
             else:
                 spec = workflow.inputs[name]
-                values[name] = self._reader.parsed(node, f'the input "{name}"', spec.typed, spec.as_written(node))
+                values[name] = self._reader.parsed(
+                    node, f'the input "{name}"', spec.typed, spec.as_written(node)
+                )
         for name, spec in workflow.inputs.items():
             if spec.required and name not in given:
                 message = f'{workflow.path.name} needs the input "{name}"'
                 self._reader.fault(keys["workflow"], message, f"add `with: {{{name}: ...}}`")
         return Call(workflow, late_mapping(values))
 
-    def _publish(self, step: Step, kind: type[StepKind] | None, level: Level, place: int, inner: Level) -> None:
+    def _publish(
+        self, step: Step, kind: type[StepKind] | None, level: Level, place: int, inner: Level
+    ) -> None:
         """Let later steps name this one."""
         extras = kind.extras if kind else ()
         if step.loop:

@@ -27,7 +27,9 @@ class Level:
 
 
 class Visibility:
-    def __init__(self, names: Collection[str], inputs: Collection[str] = (), secrets: Collection[str] = ()) -> None:
+    def __init__(
+        self, names: Collection[str], inputs: Collection[str] = (), secrets: Collection[str] = ()
+    ) -> None:
         self.names = set(names)
         self.levels: list[Level] = []
         self.used: set[object] = set()
@@ -50,7 +52,9 @@ class Visibility:
             return self._check_step(keys, position)
         if keys and name in self._keys and keys[0] not in self._keys[name]:
             known = self._keys[name]
-            fix = f"add it to `secrets: [{keys[0]}]`" if name == "secrets" else suggest(keys[0], known, "names")
+            fix = (
+                f"add it to `secrets: [{keys[0]}]`" if name == "secrets" else suggest(keys[0], known, "names")
+            )
             noun = {"inputs": "input", "secrets": "secret"}.get(name, "session key")
             return Fault(_within(position, name, keys[0]), f'unknown {noun} "{keys[0]}"', fix)
         return None
@@ -65,7 +69,9 @@ class Visibility:
     def unknown_step(self, step_id: str, position: Position) -> Fault:
         earlier = [known for level in self.levels for known in level.places]
         if step_id not in self.all_ids:
-            return Fault(position, f'unknown step "{step_id}"', suggest(step_id, earlier[::-1], "earlier steps"))
+            return Fault(
+                position, f'unknown step "{step_id}"', suggest(step_id, earlier[::-1], "earlier steps")
+            )
         return Fault(
             position,
             f'the step "{step_id}" cannot be read here',
@@ -100,4 +106,8 @@ class Visibility:
 
 def _within(position: Position, parent: str, key: str) -> Position:
     both = position.narrowed_to(f"{parent}.{key}")
-    return position.narrowed_to(key) if both is position else Position(both.source, both.offset + len(parent) + 1, len(key))
+    return (
+        position.narrowed_to(key)
+        if both is position
+        else Position(both.source, both.offset + len(parent) + 1, len(key))
+    )

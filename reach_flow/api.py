@@ -1,0 +1,51 @@
+"""All that a front end calls."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec import structs
+
+from reach_flow.control import reading
+from reach_flow.control.reading import SessionReader
+from reach_flow.control.requests import Place, RunRequest, RunResult
+from reach_flow.control.running import run_session
+from reach_flow.control.scaffold import create_project
+from reach_flow.engine.driver import Stopper
+from reach_flow.steps.registry import Kinds
+from reach_flow.store.queries import Row
+from reach_flow.workflow.loader import load_workflow
+from reach_flow.workflow.project import locate_project
+
+__all__ = [
+    "Place",
+    "RunRequest",
+    "RunResult",
+    "SessionReader",
+    "Stopper",
+    "create_project",
+    "list_sessions",
+    "read_session",
+    "request_to_resume",
+    "run_session",
+    "validate",
+]
+
+
+def validate(workflow: Path, place: Place, model: str | None = None) -> None:
+    """Raises `UsageError` with every fault."""
+    load_workflow(workflow, locate_project(workflow, place.root, place.state), Kinds(), model)
+
+
+def list_sessions(place: Place, status: str | None = None, workflow: str | None = None) -> Iterator[Row]:
+    return reading.list_sessions(locate_project(None, place.root, place.state), status, workflow)
+
+
+def read_session(place: Place, session_id: str) -> SessionReader:
+    return SessionReader(locate_project(None, place.root, place.state), session_id)
+
+
+def request_to_resume(request: RunRequest) -> RunRequest:
+    """The request with the workflow and the root that its session last ran with."""
+    with read_session(request.place, request.session or "") as reader:
+        place = Place(reader.root, reader.database.path.parent)
+        return structs.replace(request, workflow=reader.root / reader.session.path, place=place)

@@ -1,0 +1,32 @@
+"""A step that is under way, in words."""
+
+import time
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from reach_flow.core.events import LoopProgress
+from reach_flow.core.names import counted
+from reach_flow.core.units import format_duration
+
+
+class Activity(Struct, gc=False):
+    began: float
+    items: LoopProgress | None = None
+    tokens: int = 0
+
+    def describe(self) -> str:
+        seconds, items = time.monotonic() - self.began, self.items
+        if items is None:
+            parts = [f"running for {format_duration(seconds)}"]
+        else:
+            parts = [f"{items.done:,}/{items.total:,}", *[f"{items.failed:,} failed"] * bool(items.failed)]
+            # Reused items take no time, and would make the rest look nearer than it is.
+            if rate := (items.done - items.reused) / seconds:
+                parts.append(f"{rate:,.1f}/s" if rate >= 1 else f"{rate * 60:.1f}/m")
+                parts.append(f"{format_duration(round((items.total - items.done) / rate) or 1)} left")
+        return ", ".join(parts + [counted(self.tokens, "token")] * bool(self.tokens))
+
+
+def describe_counts(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{number:,} {name}" for name, number in counts.items() if number)

@@ -1,0 +1,61 @@
+"""Attends to runs on behalf of a terminal: signals in, progress and the result out."""
+
+import asyncio
+import signal
+import sys
+from pathlib import Path
+from typing import Any
+
+from reach_flow import api
+from reach_flow.cli.options import Options
+from reach_flow.cli.printing import print_json, print_output, report_error
+from reach_flow.cli.progress import Progress
+from reach_flow.core.errors import SessionBusy
+
+_EXIT_CODES = {"succeeded": 0, "failed": 1, "waiting": 3}
+
+
+def attend(options: Options, requests: list[dict[str, Any]], as_list: bool = False) -> int:
+    """A request without a `workflow` resumes its session. Returns the first exit code that is not 0."""
+    outcomes = asyncio.run(_attend_all(options, requests))
+    results = [result for result, _ in outcomes]
+    if options.json:
+        print_json(results if as_list else results[0])
+    else:
+        for result in results:
+            if result.status == "succeeded":
+                print_output(result.output)
+    codes = [code for _, code in outcomes if code]
+    return max(codes) if codes and max(codes) > 128 else codes[0] if codes else 0
+
+
+async def _attend_all(options: Options, requests: list[dict[str, Any]]) -> list[tuple[api.RunResult, int]]:
+    stopper, outcomes = api.Stopper(), []
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        # Under `nohup`, a hang-up is meant to be ignored.
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+            asyncio.get_running_loop().add_signal_handler(number, stopper.stop, number)
+    for settings in requests:
+        if not stopper.signal_number:
+            outcomes.append(await _attend(options, settings, stopper))
+    return outcomes
+
+
+async def _attend(
+    options: Options, settings: dict[str, Any], stopper: api.Stopper
+) -> tuple[api.RunResult, int]:
+    request = api.RunRequest(**{"workflow": Path(), **settings}, place=options.place)
+    progress = Progress(options, live=sys.stderr.isatty() and not options.quiet)
+    try:
+        with progress:
+            request = request if "workflow" in settings else api.request_to_resume(request)
+            result = await api.run_session(request, progress.hear, stopper)
+    except Exception as error:
+        known = report_error(error, options)
+        status = (
+            "running" if isinstance(known, SessionBusy) else "interrupted" if progress.session else "failed"
+        )
+        return api.RunResult(
+            progress.session or request.session, status, error=known.message
+        ), known.exit_code
+    return result, _EXIT_CODES.get(result.status, 128 + stopper.signal_number if stopper.signal_number else 0)

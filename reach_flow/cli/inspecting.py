@@ -1,0 +1,95 @@
+"""`sessions`, `show`, `output` and `logs`."""
+
+from itertools import islice
+
+import click
+
+from reach_flow.cli.options import Options, with_options
+
+_STATUSES = ("running", "succeeded", "failed", "waiting", "paused", "interrupted", "cancelled")
+
+
+@click.command()
+@click.option("--status", type=click.Choice(_STATUSES), help="Only sessions with this status.")
+@click.option("--workflow", metavar="NAME", help="Only sessions of this workflow.")
+@click.option("-n", "--limit", type=click.IntRange(1), metavar="N", help="Only the newest N.")
+@with_options
+def sessions(options: Options, status: str | None, workflow: str | None, limit: int | None) -> None:
+    """List sessions, newest first.
+
+    \b
+    reach-flow sessions --status failed
+    """
+    from reach_flow import api
+    from reach_flow.cli import printing, views
+
+    rows = list(islice(api.list_sessions(options.place, status, workflow), limit))
+    printing.print_json(rows) if options.json else views.print_sessions(rows)
+
+
+@click.command()
+@click.argument("session")
+@click.argument("step", required=False)
+@with_options
+def show(options: Options, session: str, step: str | None) -> None:
+    """Show a session's steps, or one step or item in full.
+
+    \b
+    reach-flow show first
+    reach-flow show first 'words[data/promise.txt]'
+    """
+    from reach_flow import api
+    from reach_flow.cli import printing, views
+
+    with api.read_session(options.place, session) as reader:
+        view = reader.step(step) if step else reader.overview()
+    if options.json:
+        printing.print_json(view)
+    else:
+        views.print_step(view, options.verbose) if step else views.print_session(view)
+
+
+@click.command()
+@click.argument("session")
+@click.argument("step", default="", metavar="[STEP]")
+@with_options
+def output(options: Options, session: str, step: str) -> None:
+    """Print the output of a session, a step or an item.
+
+    \b
+    reach-flow output first words
+    """
+    from reach_flow import api
+    from reach_flow.cli import printing
+
+    with api.read_session(options.place, session) as reader:
+        value = reader.output(step)
+    printing.print_json(value) if options.json else printing.print_output(value)
+
+
+@click.command()
+@click.argument("session")
+@click.argument("step", default="", metavar="[STEP]")
+@click.option(
+    "-f", "--follow", is_flag=True, help="Go on until the run ends. With --json, one object a line."
+)
+@with_options
+def logs(options: Options, session: str, step: str, follow: bool) -> None:
+    """Print what steps wrote to stdout and stderr, and why attempts failed.
+
+    \b
+    reach-flow logs first words -f
+    """
+    from reach_flow import api
+    from reach_flow.cli import printing, views
+    from reach_flow.core.values import as_text
+
+    with api.read_session(options.place, session) as reader:
+        entries = reader.logs(step, follow)
+        if options.json and not follow:
+            printing.print_json(list(entries))
+        for entry in entries:
+            print(as_text(entry) if options.json else views.log_lines(entry), flush=follow)
+
+
+COMMANDS = (sessions, show, output, logs)

@@ -1,0 +1,55 @@
+"""Results go to stdout; all else goes to stderr."""
+
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+from reach_flow.cli.options import Options
+from reach_flow.core.errors import ReachFlowError
+from reach_flow.core.source import display_width
+from reach_flow.core.values import Json, pretty
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def harmless(text: str) -> str:
+    """Data must not steer the terminal."""
+    return _CONTROL.sub(lambda found: "" if found[0] == "\r" else f"\\x{ord(found[0]):02x}", text)
+
+
+def say(text: str) -> None:
+    # A job goes on when nobody reads its progress any more.
+    with suppress(OSError):
+        sys.stderr.write(harmless(text) + "\n")
+
+
+def print_json(value: Json) -> None:
+    print(pretty(value))
+
+
+def print_output(output: Json) -> None:
+    if not isinstance(output, str):
+        print_json(output)
+    elif output:
+        print(output.removesuffix("\n"))
+
+
+def print_table(rows: Iterable[Sequence[str]]) -> None:
+    cells = [[harmless(cell).replace("\n", " ") for cell in row] for row in rows]
+    widths = [max(map(display_width, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        padded = (cell + " " * (width - display_width(cell)) for cell, width in zip(row, widths, strict=True))
+        print("  ".join(padded).rstrip())
+
+
+def report_error(error: Exception, options: Options) -> ReachFlowError:
+    if options.debug:
+        import traceback
+
+        traceback.print_exception(error)
+    if not isinstance(error, ReachFlowError):
+        message = f"{type(error).__name__}: {error}"
+        error = ReachFlowError(message, fix="what had finished is saved; run again with --debug to see where")
+    say(error.report())
+    return error

@@ -1,0 +1,181 @@
+"""A run's events as lines on stderr, and as live bars if that is a terminal."""
+
+import asyncio
+import shlex
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from msgspec import structs
+
+from reach_flow.cli.activity import Activity, describe_counts
+from reach_flow.cli.options import Options
+from reach_flow.cli.printing import say
+from reach_flow.core import addresses, events
+from reach_flow.core.names import counted
+from reach_flow.core.units import format_duration
+
+if TYPE_CHECKING:
+    from reach_flow.cli.bars import Bars
+
+_FRAME_SECONDS = 0.15
+_FIRST_LINE_SECONDS = 5
+_LONGEST_SILENCE_SECONDS = 60
+_FULL_REPORTS = 2
+_MOST_SHOWN = 10
+"""Of the failures or retries of one step's items. `show` and `logs` have them all."""
+
+
+class Progress:
+    def __init__(self, options: Options, live: bool) -> None:
+        self.session: str | None = None
+        self._options = options
+        self._live = live
+        self._bars: Bars | None = None
+        self._was = ""
+        self._active: dict[str, Activity] = {}
+        self._shown: dict[tuple[str, str], int] = {}
+        self._pause: float = _FRAME_SECONDS if live else _FIRST_LINE_SECONDS
+        self._handlers: dict[type, Callable[[Any], None]] = {
+            events.RunStarted: self._run_started,
+            events.RunEnded: self._run_ended,
+            events.Notice: self._notice,
+            events.Started: self._started,
+            events.RunsAgain: self._runs_again,
+            events.Finished: self._finished,
+            events.Failed: self._failed,
+            events.Retrying: self._retrying,
+            events.Logged: self._logged,
+            events.Spent: self._spent,
+            events.LoopStarted: self._loop_started,
+            events.LoopEnded: self._loop_ended,
+        }
+
+    def __enter__(self) -> None:
+        self._timer = asyncio.get_running_loop().call_later(self._pause, self._tick)
+
+    def __exit__(self, *exception: object) -> None:
+        self._timer.cancel()
+        if self._bars:
+            self._bars.close()
+
+    def hear(self, event: events.Event) -> None:
+        self._handlers[type(event)](event)
+
+    def _tick(self) -> None:
+        if self._live:
+            # A run that is over at once never pays for importing rich.
+            from reach_flow.cli.bars import Bars
+
+            self._bars = self._bars or Bars()
+            self._bars.show(self._active)
+        else:
+            for address, activity in self._active.items():
+                if time.monotonic() - activity.began > self._pause / 2:
+                    self._tell(f"{address}: {activity.describe()}")
+            self._pause = min(self._pause * 2, _LONGEST_SILENCE_SECONDS)
+        self.__enter__()
+
+    def _warn(self, text: str) -> None:
+        self._bars.say(text) if self._bars else say(text)
+
+    def _tell(self, text: str) -> None:
+        if not self._options.quiet:
+            self._warn(text)
+
+    def _run_started(self, event: events.RunStarted) -> None:
+        self.session, self._was = event.session, event.was
+        if event.was != "succeeded":
+            how = "started" if event.was == "new" else f"continuing (it was {event.was})"
+            self._tell(f"session {event.session}: {how}")
+
+    def _run_ended(self, event: events.RunEnded) -> None:
+        self._active.clear()
+        counts, name = event.counts, f"session {self.session}"
+        if event.status == self._was == "succeeded" and not (counts.ran or counts.failed):
+            self._tell(f"{name}: nothing to do, it is up to date (another --session starts afresh)")
+            return
+        figures = describe_counts(structs.asdict(counts)) or "nothing ran"
+        figures += f", {counted(event.usage.tokens, 'token')}" if event.usage.tokens else ""
+        summary = f"{name}: {event.status} after {format_duration(event.seconds)} ({figures})"
+        if event.status == "succeeded":
+            self._tell(summary)
+        else:
+            self._warn(f"{summary}: {event.error}" if event.error else summary)
+            self._tell(
+                f"to go on, run the same command, or: reach-flow resume {shlex.quote(str(self.session))}"
+            )
+
+    def _notice(self, event: events.Notice) -> None:
+        self._tell(f"{event.address}: {event.text}" if event.address else event.text)
+
+    def _started(self, event: events.Started) -> None:
+        self._active[event.address] = Activity(time.monotonic())
+        if self._options.verbose:
+            self._tell(f"{event.address}: started")
+
+    def _runs_again(self, event: events.RunsAgain) -> None:
+        what = (
+            "runs"
+            if addresses.plain(event.address) == event.address
+            else f"{counted(event.count, 'item')} ran"
+        )
+        self._tell(f"{addresses.plain(event.address)}: {what} again: {event.reason}")
+
+    def _finished(self, event: events.Finished) -> None:
+        self._active.pop(event.address, None)
+        if self._options.verbose or not (event.in_loop or event.how == "reused"):
+            how = f"done in {format_duration(event.seconds)}" if event.how == "ran" else event.how
+            self._tell(f"{event.address}: {how}")
+
+    def _failed(self, event: events.Failed) -> None:
+        self._active.pop(event.address, None)
+        what = f"{event.address or 'the workflow'} failed{', and the run goes on' if event.tolerated else ''}"
+        fault = structs.replace(event.fault, message=f"{what}: {event.fault.message}")
+        if nth := self._nth("failures", event.address):
+            self._warn(fault.report() if nth <= _FULL_REPORTS else fault.message)
+
+    def _retrying(self, event: events.Retrying) -> None:
+        if self._nth("retries", event.address):
+            wait = format_duration(event.seconds)
+            self._tell(
+                f"{event.address}: attempt {event.attempt} failed, the next is in {wait}: {event.message}"
+            )
+
+    def _nth(self, what: str, address: str) -> int:
+        """How many of these the step has had, or 0 if this one is too many to show."""
+        key = what, addresses.plain(address)
+        nth = self._shown[key] = self._shown.get(key, 0) + 1
+        if self._options.verbose or nth <= _MOST_SHOWN:
+            return nth
+        if nth == _MOST_SHOWN + 1:
+            self._tell(
+                f"{key[1]}: further {what} are in `reach-flow logs {self.session} {key[1].partition('.')[0]}`"
+            )
+        return 0
+
+    def _logged(self, event: events.Logged) -> None:
+        if self._options.verbose:
+            self._tell("\n".join(f"{event.address} | {line}" for line in event.text.split("\n")))
+
+    def _spent(self, event: events.Spent) -> None:
+        for address, activity in self._active.items():
+            if addresses.is_within(event.address, address):
+                activity.tokens += event.tokens
+
+    def _loop_started(self, event: events.LoopStarted) -> None:
+        if not event.in_loop:
+            self._active[event.address] = Activity(time.monotonic(), event.progress)
+
+    def _loop_ended(self, event: events.LoopEnded) -> None:
+        self._active.pop(event.address, None)
+        progress = event.progress
+        if self._options.verbose or not (event.in_loop or 0 < progress.reused == progress.total):
+            counts = {
+                "ran": progress.done - progress.reused - progress.failed,
+                "reused": progress.reused,
+                "failed": progress.failed,
+                "left": progress.total - progress.done,
+            }
+            summary = f"{counted(progress.total, 'item')} in {format_duration(event.seconds)}"
+            self._tell(f"{event.address}: {summary}" + f" ({describe_counts(counts)})" * bool(progress.total))

@@ -1,0 +1,75 @@
+"""Sessions, steps and logs, laid out for people."""
+
+from typing import Any, TypeAlias
+
+from reach_flow.cli.activity import describe_counts
+from reach_flow.cli.printing import harmless, print_table, say
+from reach_flow.core import addresses
+from reach_flow.core.names import counted
+from reach_flow.core.units import format_duration
+from reach_flow.core.values import brief
+
+Row: TypeAlias = dict[str, Any]
+_MOST_PARTS = 40
+_LONGEST_VALUE = 400
+
+
+def print_sessions(rows: list[Row]) -> None:
+    if not rows:
+        say("no sessions")
+        return
+    cells = [(row["session"], row["workflow"], row["status"], _clock(row["updated_at"])) for row in rows]
+    print_table([("SESSION", "WORKFLOW", "STATUS", "UPDATED"), *cells])
+
+
+def print_session(view: Row) -> None:
+    _print_fields({key: value for key, value in view.items() if key != "steps"})
+    rows = [("STEP", "STATUS", "TIME", "")]
+    for step in view["steps"]:
+        is_single = addresses.plain(step["step"]) == step["step"]
+        rows.append(_row(step, step["status"] if is_single else describe_counts(step["counts"])))
+    print()
+    print_table(rows)
+
+
+def print_step(view: Row, whole: bool) -> None:
+    _print_fields({key: value for key, value in view.items() if key != "parts"})
+    parts = sorted(view["parts"], key=lambda part: part["status"] in ("succeeded", "skipped"))
+    shown = parts if whole else parts[:_MOST_PARTS]
+    if parts:
+        print()
+        print_table([("STEP", "STATUS", "TIME", ""), *(_row(part, part["status"]) for part in shown)])
+    if len(shown) < len(parts):
+        print(f"and {len(parts) - len(shown):,} more; -v shows all")
+
+
+def log_lines(entry: Row) -> str:
+    prefix = f"{_clock(entry['at'])} {entry['step']} | "
+    return harmless("\n".join(prefix + line for line in entry["text"].split("\n")))
+
+
+def _row(step: Row, status: str) -> tuple[str, str, str, str]:
+    remark = step["error"] or (step["reason"] and f"ran again: {step['reason']}") or ""
+    return step["step"], status, format_duration(step["seconds"]), remark
+
+
+def _print_fields(fields: Row) -> None:
+    rows = []
+    for name, value in fields.items():
+        if name == "usage":
+            value = (
+                value["calls"] and f"{counted(value['tokens'], 'token')} in {counted(value['calls'], 'call')}"
+            )
+        elif name == "seconds":
+            name, value = "time", format_duration(value)
+        elif name.endswith("_at"):
+            name, value = name.removesuffix("_at"), _clock(value)
+        elif name in ("output", "stderr") and value is not None:
+            value = brief(value, _LONGEST_VALUE)
+        if value:
+            rows.append((name, value if isinstance(value, str) else brief(value, _LONGEST_VALUE)))
+    print_table(rows)
+
+
+def _clock(moment: str) -> str:
+    return moment[:19].replace("T", " ")

@@ -1,0 +1,1 @@
+"""Sessions from the outside: starting, continuing and reading them."""

@@ -1,0 +1,188 @@
+"""Sessions as people see them, also while a run is going. Secrets come out masked."""
+
+import time
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Self
+
+from reach_flow.core import addresses
+from reach_flow.core.errors import ReachFlowError, UsageError
+from reach_flow.core.names import listed, nearest
+from reach_flow.core.secrets import masked
+from reach_flow.core.values import Json
+from reach_flow.store.database import Database
+from reach_flow.store.queries import Queries, Row, Unfinished, stored_extras, stored_output
+from reach_flow.store.sessions import Session, find_session, true_status
+from reach_flow.workflow.project import Project
+
+_FOLLOW_SECONDS = 0.2
+
+
+def list_sessions(project: Project, status: str | None = None, workflow: str | None = None) -> Iterator[Row]:
+    """Newest first."""
+    if not project.database.exists():
+        return
+    stored_as = () if status is None else (status, "running") if status == "interrupted" else (status,)
+    with Database(project.database) as database:
+        for row in Queries(database).sessions(stored_as, workflow):
+            summary = _summary(database, Session(**row))
+            if status in (None, summary["status"]):
+                yield summary
+
+
+class SessionReader:
+    def __init__(self, project: Project, session_id: str) -> None:
+        if not project.database.exists():
+            fix = "run this in the project's folder, or name it with -C DIR (or its state with --state DIR)"
+            raise UsageError(
+                f'there is no session "{session_id}": {project.database} does not exist', fix=fix
+            )
+        self._state = project.state
+        self.database = Database(project.database)
+        try:
+            self.session = _session_named(self.database, session_id)
+        except BaseException:
+            self.database.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.database.close()
+
+    @property
+    def root(self) -> Path:
+        return (self._state / self.session.root).resolve()
+
+    def overview(self) -> Row:
+        queries, summary = Queries(self.database), _summary(self.database, self.session)
+        steps: dict[str, Row] = {}
+        for row in queries.patterns(self.session.number):
+            status = _shown_status(row["status"], summary["status"])
+            step = steps.setdefault(row["pattern"], {"step": row["pattern"], "counts": {}, "seconds": 0})
+            step["counts"][status] = step["counts"].get(status, 0) + row["count"]
+            step["seconds"] += row["seconds"]
+            step |= {key: step.get(key) or row[key] for key in ("error", "reason")}
+        for step in steps.values():
+            step["status"] = min(step["counts"], key=_URGENCY.index)
+        return summary | {"usage": queries.usage(self.session.number), "steps": list(steps.values())}
+
+    def step(self, name: str) -> Row:
+        """The step itself, and under `parts` all that is inside it."""
+        queries, number, address = Queries(self.database), self.session.number, self.address_of(name)
+        status = true_status(self.database, self.session.id, self.session.status)
+        rows = {row["address"]: _checkpoint(row, status) for row in queries.checkpoints(number, address)}
+        own = rows.pop(address, {"step": address, "status": _shown_status("running", status)})
+        try:
+            own["output"] = masked(stored_output(self.database, number, address))
+        except Unfinished:
+            own["output"] = None
+        own |= masked(stored_extras(self.database, number, address))
+        return own | {"usage": queries.usage(number, address), "parts": list(rows.values())}
+
+    def output(self, name: str = "") -> Json:
+        return masked(self.sealed_output(name))
+
+    def sealed_output(self, name: str) -> bytes:
+        address, session = self.address_of(name), self.session
+        status = true_status(self.database, session.id, session.status)
+        if not address and status != "succeeded":
+            fix = f"name a finished step; `reach-flow show {session.id}` lists them"
+            raise ReachFlowError(f'the session "{session.id}" has no output yet: it is {status}', fix=fix)
+        try:
+            return stored_output(self.database, session.number, address)
+        except Unfinished as unfinished:
+            where, state = unfinished.args
+            subject = "it" if where == address else where
+            message = f"{address} has no output: {subject} is {_shown_status(state, status)}"
+            raise ReachFlowError(message, fix=f"see `reach-flow show {session.id} {address}`") from None
+
+    def logs(self, name: str = "", follow: bool = False) -> Iterator[Row]:
+        """With `follow`, goes on until no run holds the session."""
+        queries, after = Queries(self.database), 0
+        address = self.address_of(name)
+        while True:
+            is_live = follow and true_status(self.database, self.session.id, "running") == "running"
+            for row in queries.logs(self.session.number, address, after):
+                after = row["number"]
+                yield {
+                    "at": _time(row["at"]),
+                    "step": row["address"],
+                    "stream": row["stream"],
+                    "text": row["text"],
+                }
+            if not is_live:
+                return
+            time.sleep(_FOLLOW_SECONDS)
+
+    def address_of(self, name: str) -> str:
+        """A step inside a group may be named by its id alone."""
+        queries, number = Queries(self.database), self.session.number
+        if not name or queries.has_address(number, name):
+            return name
+        patterns = list(dict.fromkeys(row["pattern"] for row in queries.patterns(number)))
+        wanted = addresses.pattern_of(name)
+        alike = [pattern for pattern in patterns if f".{pattern}".endswith(f".{wanted}")]
+        known = [address for pattern in alike for address in queries.addresses_of(number, pattern)]
+        same = [address for address in known if address.endswith(f".{name}")]
+        if len(same) == 1:
+            return same[0]
+        if same:
+            raise UsageError(
+                f'"{name}" is in the session {len(same):,} times', fix=f"name one of {listed(same)}"
+            )
+        known = known or [pattern for pattern in patterns if addresses.plain(pattern) == pattern]
+        message = f'the session "{self.session.id}" has no step "{name}" that has started'
+        raise UsageError(message, fix=_nearest_of(name, known, "steps"))
+
+
+_URGENCY = ("failed", "running", "unfinished", "succeeded", "skipped")
+
+
+def _session_named(database: Database, session_id: str) -> Session:
+    session = find_session(database, session_id) if session_id.isprintable() else None
+    if session is None:
+        known = [row["id"] for row in Queries(database).sessions()]
+        raise UsageError(
+            f'there is no session "{session_id}"', fix=_nearest_of(session_id, known, "sessions")
+        )
+    return session
+
+
+def _nearest_of(name: str, known: list[str], plural: str) -> str:
+    if closest := nearest(name, known, 3):
+        return f"did you mean {' or '.join(closest)}?"
+    return f"the {plural} are {listed(known)}" if known else f"there are no {plural} yet"
+
+
+def _summary(database: Database, session: Session) -> Row:
+    return {
+        "session": session.id,
+        "workflow": session.workflow,
+        "path": session.path,
+        "status": true_status(database, session.id, session.status),
+        "started_at": _time(session.started_at),
+        "updated_at": _time(session.updated_at),
+        "inputs": masked(session.inputs.encode()),
+        "model": session.model,
+        "error": session.error,
+    }
+
+
+def _checkpoint(row: Row, session_status: str) -> Row:
+    return {
+        "step": row["address"],
+        "status": _shown_status(row["status"], session_status),
+        "started_at": _time(row["started_at"]),
+        **{key: row[key] for key in ("seconds", "attempts", "reason", "error")},
+    }
+
+
+def _shown_status(status: str, session_status: str) -> str:
+    return "unfinished" if status == "running" and session_status != "running" else status
+
+
+def _time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds).astimezone().isoformat(timespec="seconds")

@@ -1,0 +1,39 @@
+"""What a front end asks for, and what it gets back."""
+
+from pathlib import Path
+
+from msgspec import Struct, field
+
+from reach_flow.core.events import Counts, Spending
+from reach_flow.core.values import Json
+
+
+class Place(Struct, frozen=True):
+    """Overrides for where the project and its state are."""
+
+    root: Path | None = None
+    state: Path | None = None
+
+
+class RunRequest(Struct, kw_only=True):
+    workflow: Path
+    place: Place = Place()
+    session: str | None = None
+    new: bool = False
+    model: str | None = None
+    inputs: dict[str, Json] = field(default_factory=dict)
+    """Text is read as a person would type the input's type. Paths start at the caller's folder."""
+    inputs_file: Path | None = None
+    inputs_from: dict[str, str] = field(default_factory=dict)
+    """`SESSION` or `SESSION/STEP` for each name."""
+
+
+class RunResult(Struct):
+    session: str | None
+    status: str
+    output: Json = None
+    counts: Counts = field(default_factory=Counts)
+    usage: Spending = field(default_factory=Spending)
+    duration_ms: int = 0
+    error: str | None = None
+    waiting: list[dict[str, str]] = field(default_factory=list)
