@@ -7,12 +7,20 @@ if TYPE_CHECKING:
     from typing import Any
 
 READ_SIZE = 1 << 16
+# The last version of the format that writes a repeated value in full each time.
+FLAT_MARSHAL = 2
 _HEADER = 8
 
 # To the supervisor.
 START, SIGNAL = range(2)
 # From the supervisor.
 STARTED, NOT_STARTED, SIGNALLED, EXITED = range(4)
+# From a Python worker.
+RETURNED, FAILED, TOO_LARGE, INTERRUPTED = range(4)
+# A worker's sockets: calls for its main thread, with all replies, and calls for its other threads.
+MAIN_DESCRIPTOR, OVERFLOW_DESCRIPTOR = 3, 4
+# In a worker's stdout and stderr: the rest of the line is a call's number, a space, and what it printed.
+PRINTED_BY = b"\0\x1e"
 
 
 def pack(message: "Any") -> bytes:
