@@ -188,14 +188,14 @@ def _ok_codes(setting: int | list[int]) -> list[int]:
 def _code_digests(mentions: Mentions, ctx: StepContext) -> Iterator[tuple[str, str]]:
     if not (mentions.scripts or mentions.programs or mentions.modules):
         return
-    from reach_flow.system.code import CodeDigests
+    from reach_flow.system.code import CodeDigests, find_module
 
     digests = ctx.service(CodeDigests)
     files: list[Path | None] = [ctx.root / path for path in mentions.scripts]
     # An installed program, such as /bin/ls, is not the project's code.
     files += [ctx.root / path for path in mentions.programs if (ctx.root / path).is_relative_to(ctx.root)]
     for name, folder in mentions.modules:
-        files += [digests.find_module(module, ctx.root / folder) for module in (name, f"{name}.__main__")]
+        files += [find_module(module, ctx.root / folder) for module in (name, f"{name}.__main__")]
     for file in files:
         if file and os.path.isfile(file):
             yield from digests.of_file(file, ctx.root).items()

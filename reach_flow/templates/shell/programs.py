@@ -117,7 +117,10 @@ def invocation(words: Sequence[str], start: int = 0) -> Invocation:
         found.runs_stdin = not found.code or invocation(words, found.code[0]).runs_stdin
     elif program in _PROJECT_RUNNERS:
         found.script = next((at for at in rest if words[at].endswith(".py")), None)
-    elif options := _CODE_OPTIONS.get(program, ("-c",) if program in (HOLE, UNKNOWN) else ()):
+    elif program in (HOLE, UNKNOWN):
+        # It may be any interpreter.
+        found.code = _interpreted(words, Invocation(program, start), _Interpreter("c e")).code
+    elif options := _CODE_OPTIONS.get(program):
         found.code = [at for at in rest if words[at - 1] in options or words[at].startswith(options)]
         found.runs_stdin = not found.code and program in ("su", "psql", "mysql", "mariadb")
     return found
