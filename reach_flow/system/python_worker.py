@@ -18,7 +18,7 @@ from reach_flow.system.streams import Channel, Pipe
 Log = Callable[[str, str], None]
 """Takes whole lines and the name of their stream."""
 
-# Besides the kinds in `wire`: the worker died with only this call, or with others that may be the cause.
+# Besides the kinds in `wire`: this call killed its worker, or was in one that another may have killed.
 DIED, LOST = -1, -2
 _LAST_WORDS = 10
 
@@ -43,6 +43,7 @@ class PythonWorker:
         self._overflowing: list[tuple[int, str, bytes, int]] = []
         self._last_log: Log | None = None
         self._is_interrupted = False
+        self._was_killed = False
         self._main = Channel(self._on_replies)
         self._overflow = Channel(self._on_replies)
         self._lines = {"stdout": wire.LineBuffer(), "stderr": wire.LineBuffer()}
@@ -88,6 +89,7 @@ class PythonWorker:
 
     async def kill(self) -> None:
         self.takes_calls = False
+        self._was_killed = True
         await self._children.kill(self.child)
 
     def _send_overflow(self) -> None:
@@ -120,8 +122,7 @@ class PythonWorker:
         self._overflow.close()
         for pipe in self._pipes:
             self._children.discard_output(pipe)
-        # With several calls the culprit is unknown; a call that was cancelled counts as one of them.
-        kind = DIED if len(self.calls) == 1 else LOST
+        kind = DIED if len(self.calls) == 1 and not self._was_killed else LOST
         for number in list(self.calls):
             self._settle(number, Reply(kind))
 

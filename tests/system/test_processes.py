@@ -5,7 +5,6 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import aclosing
 
 import pytest
 from harness import is_alive, wait_for
@@ -38,8 +37,11 @@ class Shell:
 
     def play(self, scenario):
         async def main():
-            async with aclosing(self.processes), asyncio.timeout(30):
-                return await scenario
+            try:
+                async with asyncio.timeout(30):
+                    return await scenario
+            finally:
+                await self.processes.close()
 
         return asyncio.run(main())
 

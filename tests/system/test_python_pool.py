@@ -3,7 +3,6 @@ import os
 import py_compile
 import signal
 import textwrap
-from contextlib import aclosing
 
 import pytest
 from harness import is_alive, wait_for
@@ -52,8 +51,11 @@ class Caller:
 
     def play(self, scenario):
         async def main():
-            async with aclosing(self.pool), asyncio.timeout(30):
-                return await scenario
+            try:
+                async with asyncio.timeout(30):
+                    return await scenario
+            finally:
+                await self.pool.close()
 
         return asyncio.run(main())
 
@@ -77,8 +79,8 @@ def test_a_function_gets_its_arguments_folder_and_environment(caller):
     assert caller.once(source, a={"b": [1.5, None]}) == [{"b": [1.5, None]}, str(caller.root), "你", ""]
 
 
-@pytest.mark.parametrize(("variable", "is_safe"), [("OTHER", False), ("PYTHONOPTIMIZE", True)])
-def test_a_worker_started_early_has_the_steps_environment(caller, monkeypatch, variable, is_safe):
+@pytest.mark.parametrize(("variable", "is_optimised"), [("OTHER", False), ("PYTHONOPTIMIZE", True)])
+def test_a_worker_started_early_has_the_steps_environment(caller, monkeypatch, variable, is_optimised):
     monkeypatch.setenv("DROPPED", "1")
     caller.environment = {**os.environ, variable: "1"}
     del caller.environment["DROPPED"]
@@ -88,7 +90,7 @@ def test_a_worker_started_early_has_the_steps_environment(caller, monkeypatch, v
         caller.pool.warm_up()
         return await caller.call(name=variable)
 
-    assert caller.play(scenario()) == ["1", None, str(caller.root), is_safe]
+    assert caller.play(scenario()) == ["1", None, str(caller.root), is_optimised]
 
 
 def test_serial_calls_share_the_main_thread_and_each_starts_in_the_root(caller):
