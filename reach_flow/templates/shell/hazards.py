@@ -50,7 +50,7 @@ def _invocation(command: Command) -> Invocation:
 
 
 def _mark_printed(calls: Sequence[tuple[Command, Invocation]]) -> None:
-    counted = set()
+    counted: set[int] = set()
     for command, call in calls:
         if call.program == "wc" or (call.program == "grep" and any(w.text == "-c" for w in command.words)):
             counted.update(map(id, [command, *_upstream(command)]))
@@ -96,8 +96,12 @@ def _mark_builtin(program: str, arguments: Sequence[Word]) -> None:
                 _refuse_names(arguments[at + 1 : at + 2])
     elif program == "let":
         _require_integer([hole for word in arguments for hole in word.printed_holes()], "arithmetic")
-    elif program == "printf" and texts[:1] == ["-v"]:
-        _refuse_names(arguments[1:2])
+    elif program == "printf":
+        at = 2 if texts[:1] == ["-v"] else 0
+        _refuse_names(arguments[1:at])
+        at += texts[at : at + 1] == ["--"]
+        for hole in (hole for word in arguments[at : at + 1] for hole in word.holes):
+            hole.is_format = True
     elif program == "unset":
         _refuse_names(arguments)
     elif program == "read":

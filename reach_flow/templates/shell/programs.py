@@ -164,7 +164,9 @@ def _option(word: str, names: Sequence[str]) -> tuple[str, bool]:
 def _interpreted(words: Sequence[str], found: Invocation, rules: _Interpreter) -> Invocation:
     code_options, file_options = rules.code.split(), rules.file.split()
     names = code_options + file_options + rules.valued.split()
-    code, operands, letters, at = [], [], "", found.start + 1
+    code: list[int] = []
+    operands: list[int] = []
+    letters, at = "", found.start + 1
     while at < len(words) and (rules.operand_is_code or not (operands or found.module)):
         word = words[at]
         if word in _TWO_ARGUMENTS:

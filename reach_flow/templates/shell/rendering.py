@@ -73,6 +73,9 @@ def render_script(source: Spliced) -> Rendered:
     assignments: list[str] = []
 
     def refer(hole: Hole, text: str) -> str:
+        if hole.is_format:
+            # A leading dash would make it an option.
+            text = re.sub("^-", r"\\055", text.replace("\\", "\\\\").replace("%", "%%"))
         name, quoted = f"__rf{len(assignments)}", without_nul(text).replace("'", "'\\''")
         assignments.append(f"{name}='{quoted}'")
         return _REFERENCES[hole.quoting] % name

@@ -21,6 +21,8 @@ class Hole(Struct, eq=False):
     """A `$` or `\\` just before it, which would change the reference and so travels with the value."""
     spreads: bool = False
     """A list here is one word per element."""
+    is_format: bool = False
+    """It is in the format of `printf`, where `%` and `\\` have a meaning."""
     is_printed: bool = False
     """Its command may copy it to stdout."""
     integer_in: str = ""
