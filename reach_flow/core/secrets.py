@@ -6,7 +6,7 @@ escaped, so data from outside can never conjure a secret.
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from urllib.parse import quote
+from urllib.parse import quote, quote_plus
 
 from reach_flow.core.errors import StepError
 from reach_flow.core.values import Json, decode, encode
@@ -95,6 +95,8 @@ def _forms(name: str, value: str) -> Iterable[tuple[str, str]]:
         yield f"{name}|trim", value.strip()
         yield f"{name}|json", encode(value).decode()[1:-1]
         yield f"{name}|url", quote(value, safe="")
+        yield f"{name}|path", quote(value)
+        yield f"{name}|form", quote_plus(value)
     # Logs are masked line by line.
     lines = [line.strip() for line in value.splitlines()]
     yield from (

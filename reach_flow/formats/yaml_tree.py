@@ -29,6 +29,7 @@ _PLAIN_TAGS = {
     *(f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null", "map", "seq")),
 }
 _TEXT_TAGS = {"!", "tag:yaml.org,2002:str"}
+_TOO_DEEP = f"more than the limit of {limits.NESTING} levels of nesting", "flatten it"
 _QUOTE_TEMPLATES = 'a value that starts with {{ needs quotes around it: "{{ ... }}"'
 
 
@@ -81,6 +82,9 @@ def _syntax_fault(source: Source, error: yaml.MarkedYAMLError) -> Fault:
     ):
         mark = error.context_mark
     position = Position(source, min(mark.index if mark else 0, len(source.text)))
+    # The scanner looks ahead, and may meet its own limit before the builder meets ours.
+    if "nesting depth" in str(error.problem):
+        return Fault(position, *_TOO_DEEP)
     line = source.text[position.offset - position.column + 1 :].partition("\n")[0]
     if "\t" in line[: position.column]:
         fix = "indent with spaces, not tabs"
@@ -224,9 +228,7 @@ class _TreeBuilder:
     def deeper(self, depth: int, levels: int, start: int) -> int:
         # The document itself is not nested in anything.
         if depth + levels > limits.NESTING + 1:
-            raise self.refusal(
-                start, f"more than the limit of {limits.NESTING} levels of nesting", "flatten it"
-            )
+            raise self.refusal(start, *_TOO_DEEP)
         return depth + levels
 
     def count(self, nodes: int, start: int) -> None:

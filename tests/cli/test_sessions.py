@@ -1,0 +1,85 @@
+"""Which session a command works on, and where its state is."""
+
+import shutil
+
+import pytest
+
+GATED = "inputs: {n: 1}\nsteps: [{id: a, run: echo a >> log}, {id: b, run: test -e go}]"
+
+
+def unnamed(project, *arguments, code):
+    return project.json("run", "w.yaml", *arguments, code=code)["session"]
+
+
+def test_an_unnamed_session_is_continued_until_it_succeeds(project):
+    project.flow(GATED)
+    first = unnamed(project, code=1)
+    assert unnamed(project, "-i", "n=1", code=1) == first and "continuing" in project.stderr
+    fresh = unnamed(project, "--new", code=1)
+    other = unnamed(project, "-i", "n=2", code=1)
+    project.write("go", "")
+    assert unnamed(project, "-i", "n=2", code=0) == other
+    assert len({first, fresh, other, unnamed(project, "-i", "n=2", code=0)}) == 4
+
+
+def test_a_session_belongs_to_one_workflow(project):
+    project.flow("steps: [{id: a, set: 1}]")
+    project.run()
+    project.flow("name: other\nsteps: [{id: a, set: 1}]")
+    assert "belongs to" in project.run(code=2)["error"]
+
+
+@pytest.mark.parametrize("name", ["", "..", "a/b", "a\nb", "x" * 300])
+def test_a_session_id_cannot_be_a_path(project, name):
+    project.flow("steps: [{id: a, set: '{{ session.dir }}'}]")
+    assert "session id" in project.run(session=name, code=2)["error"]
+
+
+def test_resume_all_takes_the_interrupted_sessions_alone(project):
+    project.flow(GATED)
+    project.run(session="failed", code=1)
+    for name in ("one", "二"):
+        project.cli("run", "w.yaml", "-s", name, code=-9, env={"REACH_FLOW_FAULT": "after_checkpoint"})
+    project.write("go", "")
+    assert [result["session"] for result in project.json("resume", "--all")] == ["one", "二"]
+    assert [row["status"] for row in project.json("sessions")] == ["succeeded", "succeeded", "failed"]
+    assert project.json("resume", "--all") == []
+
+
+def test_the_root_is_found_from_the_workflow_or_from_any_folder_inside(project):
+    project.write("workflows/job.yaml", "steps: [{id: a, run: echo a >> log}]")
+    project.cli("run", str(project.root / "workflows/job.yaml"), "-s", "abc", cwd=project.root.parent)
+    assert project.lines() == ["a"]
+    assert "abc" in project.cli("sessions", cwd=project.root / "workflows").stdout
+    assert "abc" in project.cli("-C", "project", "sessions", cwd=project.root.parent).stdout
+
+
+def test_state_can_live_elsewhere(project):
+    project.flow(GATED)
+    project.run("--state", "../state", code=1)
+    project.write("go", "")
+    project.cli("resume", "abc", cwd=project.root.parent, env={"REACH_FLOW_STATE": "state"})
+    assert project.lines() == ["a"] and not (project.root / "var").exists()
+
+
+def test_a_moved_project_goes_on(project):
+    project.flow(GATED)
+    project.run(code=1)
+    project.root = shutil.move(project.root, project.root.with_name("moved"))
+    project.write("go", "")
+    assert project.json("resume", "abc")["counts"]["reused"] == 1
+
+
+def test_settings_layers_and_the_stored_model(project, server):
+    entries = "".join(f"  {name}: {{model: openai/{name}, api_base: '{server.url}'}}\n" for name in "abcd")
+    project.write("../.config/reach-flow/config.yaml", f"defaults: {{model: a}}\nmodels:\n{entries}")
+    project.write("reach-flow.yaml", "")
+    project.flow("steps: [{id: ask, llm: hi}]")
+    project.run()
+    project.write("reach-flow.yaml", "defaults: {model: b}")
+    project.run()
+    project.write(".env", "REACH_FLOW_MODEL=c")
+    project.run()
+    project.run("--model", "d")
+    project.run()
+    assert [request.json["model"] for request in server.requests] == ["a", "b", "c", "d"]

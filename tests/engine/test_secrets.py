@@ -1,0 +1,55 @@
+import pytest
+
+SECRET = 'made-up "secret" 4711/x'
+
+
+@pytest.fixture
+def leaky(project):
+    project.write(".env", f"LOGIN='{SECRET}'")
+    project.flow("""
+        secrets: [LOGIN]
+        steps:
+          - {id: a, run: "echo a >> log; echo {{ secrets.LOGIN }} | tee /dev/stderr"}
+          - {id: each, for_each: ["{{ steps.a.output }}"], set: {"{{ item }}": "{{ item | urlencode }}"}}
+          - {id: b, run: "echo {{ steps.a.output }} > seen; echo {{ steps.a.output }} >&2; test -e go"}
+    """)
+    return project
+
+
+def test_a_secret_is_neither_stored_nor_shown_but_later_steps_get_it(leaky):
+    shown = ""
+    for command in (["run", "w.yaml", "-s", "abc", "-v"], ["show", "abc", "a"], ["logs", "abc"]):
+        done = leaky.cli(*command, code=None)
+        shown += done.stdout + done.stderr
+    assert leaky.cli("output", "abc", "a").stdout == "***\n"
+    assert "4711" not in shown and b"4711" not in leaky.stored()
+    assert leaky.lines("seen") == [SECRET]
+
+
+def test_changing_a_secret_reruns_nothing_and_later_steps_get_the_new_one(leaky):
+    leaky.run(code=1)
+    leaky.write(".env", "LOGIN=another-made-up-one")
+    leaky.write("go", "")
+    leaky.run()
+    assert leaky.lines() == ["a"] and leaky.lines("seen") == ["another-made-up-one"]
+
+
+def test_a_missing_secret_is_named_before_anything_runs(leaky):
+    leaky.write(".env", "")
+    assert "LOGIN" in leaky.run(code=2)["error"]
+    assert leaky.lines() == []
+
+
+def test_long_values_with_telling_names_are_secrets_unasked(project):
+    project.env |= {"SOME_TOKEN": "0123456789abcdef", "SHORT_KEY": "abc"}
+    project.flow("steps: [{id: a, run: echo $SOME_TOKEN $SHORT_KEY}]")
+    assert project.run()["output"] == "*** abc"
+
+
+def test_data_that_looks_like_a_reference_conjures_no_secret(project):
+    project.env["SOME_TOKEN"] = "0123456789abcdef"
+    project.flow(
+        "steps: [{id: a, set: '⟦secret:SOME_TOKEN⟧'}, {id: b, run: 'echo {{ steps.a.output }} > log'}]"
+    )
+    project.run()
+    assert project.lines() == ["⟦secret:SOME_TOKEN⟧"]
