@@ -14,6 +14,7 @@ from reach_flow.core.errors import StepError, UsageError
 from reach_flow.core.names import listed
 from reach_flow.core.secrets import Secrets, guess_secrets
 from reach_flow.core.values import Json, decode, encode
+from reach_flow.engine.services import Services
 from reach_flow.steps.registry import Kinds
 from reach_flow.store.database import Database
 from reach_flow.store.sessions import Hold, Session, find_session, last_unnamed_session
@@ -37,12 +38,15 @@ class Opened(Struct):
 
 
 @contextmanager
-def opened_session(request: RunRequest) -> Iterator[Opened]:
+def opened_session(request: RunRequest, services: Services) -> Iterator[Opened]:
     if request.session is not None:
         check_session_id(request.session)
     project = locate_project(request.workflow, request.place.root, request.place.state)
+    known = _peek(request, project)
+    likely_idle = known is not None and known.status == "succeeded"
+    kinds = Kinds(lambda kind: None if likely_idle else kind.warm_up(services.get))
     workflow = load_workflow(
-        request.workflow, project, Kinds(), request.model or _stored_model(request, project)
+        request.workflow, project, kinds, request.model or (known.model if known else None)
     )
     secrets = _secrets_of(workflow, project)
     given = given_inputs(request, workflow, project, secrets)
@@ -57,7 +61,7 @@ def opened_session(request: RunRequest) -> Iterator[Opened]:
             given = _stored_inputs(session, workflow, given, secrets) | given
             inputs = bind_inputs(workflow.inputs, given, _HOW_TO_GIVE)
             if session.model and not request.model and workflow.settings.model != session.model:
-                workflow = load_workflow(request.workflow, project, Kinds(), session.model)
+                workflow = load_workflow(request.workflow, project, kinds, session.model)
             session.inputs, session.model = secrets.seal(given).decode(), request.model or session.model
             session.path = str(workflow.path).removeprefix(os.path.join(project.root, ""))
             session.root = os.path.relpath(project.root, project.state)
@@ -74,13 +78,12 @@ def check_session_id(session_id: str) -> None:
         raise UsageError(f"a session id is limited to {_LONGEST_ID_BYTES} bytes", fix="use a shorter one")
 
 
-def _stored_model(request: RunRequest, project: Project) -> str | None:
-    """Needed before the workflow is checked, which may have no other model."""
+def _peek(request: RunRequest, project: Project) -> Session | None:
+    """The session before it is held: its model is needed to check a workflow that has no other."""
     if request.session is None or not project.database.exists():
         return None
     with Database(project.database) as database:
-        session = find_session(database, request.session)
-    return session.model if session else None
+        return find_session(database, request.session)
 
 
 def _secrets_of(workflow: Workflow, project: Project) -> Secrets:

@@ -184,6 +184,10 @@ class StepKind(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         """
         return ()
 
+    @classmethod
+    def warm_up(cls, service: Callable[[Any], Any]) -> None:
+        """Begin what is slow to start, while the rest of the workflow loads. `service` is as in a context."""
+
     def resolve(self, ctx: StepContext) -> Self:
         """The settings with all that they point to filled in, such as a rendered prompt file."""
         return self

@@ -46,7 +46,19 @@ class Secrets:
         self._encoded = [encode(text)[1:-1] for text in self._by_text]
 
     def mask(self, text: str) -> str:
-        return self._pattern.sub(lambda found: _OPEN if found[0] == _OPEN else MASK, text)
+        text = self._pattern.sub(lambda found: _OPEN if found[0] == _OPEN else MASK, text)
+        if "..." in text:
+            *cut, rest = text.split("...")
+            text = "...".join([*map(self._mask_cut_end, cut), rest])
+        return text
+
+    def _mask_cut_end(self, text: str) -> str:
+        """A message shortens a long value, and may do so in the middle of a secret."""
+        for secret in self._by_text.keys() - {_OPEN}:
+            start = text.rfind(secret[:_SHORTEST_PART])
+            if start >= 0 and secret.startswith(text[start:]):
+                return text[:start] + MASK
+        return text
 
     def seal(self, value: Json) -> bytes:
         """The value as JSON, with references in place of secrets."""

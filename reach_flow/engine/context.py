@@ -84,7 +84,7 @@ class Context(Struct, gc=False):
         await run.journal.synced()
 
     def service(self, factory: Callable[[], ServiceT]) -> ServiceT:
-        return self.visit.run.service(factory)
+        return self.visit.run.services.get(factory)
 
     async def sleep(self, seconds: float) -> None:
         await self.visit.run.sleep(seconds)

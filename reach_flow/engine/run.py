@@ -3,17 +3,16 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from reach_flow.core.errors import Stopped
 from reach_flow.core.events import Counts, Listener, Logged, Notice, RunsAgain, Spending
-from reach_flow.core.kind import Service, ServiceT
 from reach_flow.core.secrets import Secrets
 from reach_flow.core.units import Rate
 from reach_flow.core.values import Json
 from reach_flow.engine.folder import SessionFolder
+from reach_flow.engine.services import Services
 from reach_flow.engine.tracker import FileTracker
 from reach_flow.store.checkpoint import Checkpoint
 from reach_flow.store.journal import Journal
@@ -33,14 +32,16 @@ class Run:
         journal: Journal,
         secrets: Secrets,
         listener: Listener,
-        interrupted: bool,
+        services: Services,
     ) -> None:
         self.project = project
         self.journal = journal
         self.secrets = secrets
         self.emit = listener
+        self.services = services
         self.folder = SessionFolder(project.state, session, secrets)
         own_folders = (f"{self.folder.outputs}/", f"{self.folder.secret_outputs}/")
+        interrupted = session.status == "interrupted"
         self.files = FileTracker(project.root, journal, interrupted, own_folders, self.notice)
         self.counts = Counts()
         self.spending = Spending()
@@ -51,7 +52,6 @@ class Run:
         """What is under way and not yet recorded as running."""
         self.failures: dict[str, Result] = {}
         self.lineages: dict[int, tuple[list[Json], str]] = {}
-        self._services: dict[Callable[[], Service], Any] = {}
         self._next_start: dict[str, float] = {}
         self._noticed: set[str] = set()
         self._reasons: Counter[tuple[str, str]] = Counter()
@@ -59,20 +59,12 @@ class Run:
     def stored(self, checkpoint: Checkpoint, field: str) -> Json:
         return self.secrets.unseal(self.journal.read(checkpoint, field))
 
-    def service(self, factory: Callable[[], ServiceT]) -> ServiceT:
-        service: ServiceT | None = self._services.get(factory)
-        if service is None:
-            service = self._services[factory] = factory()
-        return service
-
     def interrupt(self, signal_number: int) -> None:
         self.stopping.set()
-        for service in self._services.values():
-            service.interrupt(signal_number)
+        self.services.interrupt(signal_number)
 
     async def close(self) -> None:
-        for service in reversed(self._services.values()):
-            await service.close()
+        await self.services.close()
         self.folder.forget_secrets()
 
     async def sleep(self, seconds: float) -> None:

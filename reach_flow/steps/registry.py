@@ -1,7 +1,6 @@
 """The step kinds by name. A kind's module is imported only when a workflow uses it."""
 
-from collections.abc import Iterator, Mapping
-from functools import cache
+from collections.abc import Callable, Iterator, Mapping
 from importlib import import_module
 
 from reach_flow.core.kind import StepKind
@@ -10,19 +9,18 @@ _BUILT_IN = dict.fromkeys(("run", "python", "set", "llm", "read", "files", "writ
 
 
 class Kinds(Mapping[str, type[StepKind]]):
+    def __init__(self, on_first_use: Callable[[type[StepKind]], None] = lambda kind: None) -> None:
+        self._on_first_use = on_first_use
+        self._used: dict[str, type[StepKind]] = {}
+
     def __getitem__(self, name: str) -> type[StepKind]:
-        if name not in _BUILT_IN:
-            raise KeyError(name)
-        return _import_kind(name)
+        if name in _BUILT_IN and name not in self._used:
+            self._used[name] = getattr(import_module(f"reach_flow.steps.{name}"), name.title())
+            self._on_first_use(self._used[name])
+        return self._used[name]
 
     def __iter__(self) -> Iterator[str]:
         return iter(_BUILT_IN)
 
     def __len__(self) -> int:
         return len(_BUILT_IN)
-
-
-@cache
-def _import_kind(name: str) -> type[StepKind]:
-    kind: type[StepKind] = getattr(import_module(f"reach_flow.steps.{name}"), name.title())
-    return kind

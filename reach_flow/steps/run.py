@@ -67,6 +67,10 @@ class Run(StepKind, frozen=True, kw_only=True):
             faults.append(SettingFault("shell", "a list of arguments runs with no shell", fix))
         return faults
 
+    @classmethod
+    def warm_up(cls, service: Callable[[type[Processes]], Processes]) -> None:
+        service(Processes).warm_up()
+
     def basis(self, ctx: StepContext) -> Basis:
         is_script = isinstance(self.script, Spliced)
         parts = [self.script] if isinstance(self.script, Spliced) else self.script

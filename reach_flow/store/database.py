@@ -57,15 +57,11 @@ class Database:
 
     def commit(self, statements: Iterable[Statement]) -> None:
         """All of them or none, on disk when this returns."""
-        with self.transaction():
-            for sql, group in groupby(statements, itemgetter(0)):
-                self.connection.executemany(sql, map(itemgetter(1), group))
-
-    @contextmanager
-    def transaction(self) -> Iterator[sqlite3.Connection]:
         try:
             with self.lock, self.connection:
-                yield self.connection.execute("BEGIN IMMEDIATE").connection
+                self.connection.execute("BEGIN IMMEDIATE")
+                for sql, group in groupby(statements, itemgetter(0)):
+                    self.connection.executemany(sql, map(itemgetter(1), group))
                 fault_point("inside_commit")
         except (sqlite3.Error, OSError) as error:
             raise self._explained(error) from error

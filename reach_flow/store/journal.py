@@ -15,6 +15,8 @@ _FIELDS = Checkpoint.__struct_fields__
 _STATE_FIELDS = _FIELDS[: _FIELDS.index("size")]
 # JSON is bytes to us and text to people who query the database.
 _JSON_FIELDS = ("fingerprint", "files", "note", "extras", "output")
+_SOLO_COMMITS = 7
+"""While steps end one at a time, this many commit at once before the next waits to see if it has company."""
 
 
 def _upsert(fields: tuple[str, ...]) -> str:
@@ -41,6 +43,8 @@ class Journal:
         self._queue: list[Statement] = []
         self._large: list[Checkpoint] = []
         self._waiters: list[asyncio.Future[None]] = []
+        self._was_solo = False
+        self._solo_commits_left = 0
         self._failure: StoreError | None = None
         self._retired: list[str] = []
         self.checkpoints: dict[str, Checkpoint] = {}
@@ -131,14 +135,18 @@ class Journal:
         values = (self._session, address, time.time(), *structs.astuple(usage))
         self._queue.append(("INSERT INTO model_calls VALUES (?, ?, ?, ?, ?, ?, ?)", values))
 
-    def synced(self) -> "asyncio.Future[None]":
-        """Done once all that is queued is on disk."""
+    async def synced(self) -> None:
+        """Returns once all that is queued is on disk."""
+        if self._solo_commits_left:
+            self._solo_commits_left -= 1
+            self.commit()
+            return
         loop = asyncio.get_running_loop()
         if not self._waiters:
             loop.call_soon(self._commit_for_waiters)
         waiter = loop.create_future()
         self._waiters.append(waiter)
-        return waiter
+        await waiter
 
     def commit(self) -> None:
         # After a failed commit nothing more is written: it might rest on what was lost.
@@ -157,6 +165,8 @@ class Journal:
 
     def _commit_for_waiters(self) -> None:
         waiters, self._waiters = self._waiters, []
+        self._solo_commits_left = _SOLO_COMMITS if len(waiters) == 1 and self._was_solo else 0
+        self._was_solo = len(waiters) == 1
         failure: Exception | None = None
         try:
             self.commit()

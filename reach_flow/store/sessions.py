@@ -49,11 +49,8 @@ def last_unnamed_session(database: Database, workflow: str) -> Session | None:
 def save_session(database: Database, session: Session) -> None:
     session.updated_at = time.time()
     values = (session.number or None, *structs.astuple(session)[1:])
-    with database.transaction() as connection:
-        saved = connection.execute(
-            f"REPLACE INTO sessions ({_COLUMNS}) VALUES ({', '.join('?' * len(values))})", values
-        )
-        session.number = saved.lastrowid or 0
+    database.commit([(f"REPLACE INTO sessions ({_COLUMNS}) VALUES ({', '.join('?' * len(values))})", values)])
+    (session.number,) = database.row("SELECT number FROM sessions WHERE id = ?", (session.id,))
 
 
 class Hold:

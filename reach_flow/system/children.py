@@ -54,6 +54,11 @@ class Children:
         self._signals_on_their_way: deque[asyncio.Future[None]] = deque()
         self._left_open: set[Reader] = set()
 
+    def warm_up(self) -> None:
+        # If it cannot start now, the first child's start says why.
+        with suppress(OSError):
+            self._channel = self._channel or self._start_supervisor()
+
     def start(
         self,
         argv: Sequence[str],

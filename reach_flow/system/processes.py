@@ -36,6 +36,9 @@ class Processes:
         self._running: set[Child] = set()
         self._interrupted: set[Child] = set()
 
+    def warm_up(self) -> None:
+        self._children.warm_up()
+
     async def run(
         self,
         argv: Sequence[str],

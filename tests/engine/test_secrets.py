@@ -53,3 +53,10 @@ def test_data_that_looks_like_a_reference_conjures_no_secret(project):
     )
     project.run()
     assert project.lines() == ["⟦secret:SOME_TOKEN⟧"]
+
+
+def test_a_message_that_shortens_a_secret_shows_none_of_it(project):
+    project.env["SOME_TOKEN"] = "madeup" + "0123456789" * 10
+    project.flow("steps: [{id: a, set: '{{ secrets.SOME_TOKEN.field }}'}]")
+    assert "***..." in project.run(code=1)["error"]
+    assert b"madeup0123" not in project.stored() + project.stderr.encode()
