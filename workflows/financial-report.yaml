@@ -22,10 +22,10 @@ steps:
     output_schema:
       type: object
       properties:
-        revenue: {type: [number, "null"]}
-        net_income: {type: [number, "null"]}
-        operating_cash_flow: {type: [number, "null"]}
-        gross_margin: {type: [number, "null"], maximum: 100}
+        revenue: {type: number}
+        net_income: {type: number}
+        operating_cash_flow: {type: number}
+        gross_margin: {type: number, maximum: 100}
       required: [revenue, net_income, operating_cash_flow, gross_margin]
       additionalProperties: false
 

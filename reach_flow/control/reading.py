@@ -1,5 +1,6 @@
 """Sessions as people see them, also while a run is going. Secrets come out masked."""
 
+import re
 import time
 from collections.abc import Iterator
 from datetime import datetime
@@ -67,7 +68,7 @@ class SessionReader:
             step |= {key: step.get(key) or row[key] for key in ("error", "reason")}
         for step in steps.values():
             step["status"] = min(step["counts"], key=_URGENCY.index)
-        return summary | {"usage": queries.usage(self.session.number), "steps": list(steps.values())}
+        return summary | {"usage": queries.usage(self.session.number), "steps": _nested(steps)}
 
     def step(self, name: str) -> Row:
         """The step itself, and under `parts` all that is inside it."""
@@ -139,6 +140,16 @@ class SessionReader:
 
 
 _URGENCY = ("failed", "running", "unfinished", "succeeded", "skipped")
+
+
+def _nested(steps: dict[str, Row]) -> list[Row]:
+    """In the order that they started, with each loop or group just above what is in it."""
+    first: dict[str, int] = {}
+    places = {}
+    for pattern in steps:
+        outer = [pattern[: found.start()] for found in re.finditer(r"[.\[#]|$", pattern)]
+        places[pattern] = [first.setdefault(each, len(first)) for each in outer]
+    return [steps[pattern] for pattern in sorted(steps, key=places.__getitem__)]
 
 
 def _session_named(database: Database, session_id: str) -> Session:

@@ -10,7 +10,7 @@ from reach_flow.store.schema import with_utils
 
 Row: TypeAlias = dict[str, Any]
 
-_SHOWN = """address, pattern, role, attempts, started_at, seconds, reason, error, size, sequence,
+_SHOWN = """address, pattern, role, attempts, started_at, seconds, reason, error, size, rowid AS place,
     coalesce(shelved, CASE status WHEN 'tolerated' THEN 'failed' ELSE status END) AS status"""
 _CURRENT = "session = :session AND shelved IS NOT 'retired'"
 _WITHIN = """(:outer = '' OR address = :outer
@@ -35,15 +35,15 @@ class Queries:
 
     def checkpoints(self, session: int, outer: str) -> Iterator[Row]:
         """This address and all inside it, in the order that they started."""
-        sql = f"SELECT {_SHOWN} FROM checkpoints WHERE {_CURRENT} AND {_WITHIN} ORDER BY started_at"
+        sql = f"SELECT {_SHOWN} FROM checkpoints WHERE {_CURRENT} AND {_WITHIN} ORDER BY place"
         return self._query(sql, session=session, outer=outer)
 
     def patterns(self, session: int) -> Iterator[Row]:
         """One row for each step and status, with how many items or rounds have it."""
-        sql = f"""SELECT pattern, status, role, count(*) AS count, min(started_at) AS started_at,
-                sum(seconds) AS seconds, max(error) AS error, max(reason) AS reason
+        sql = f"""SELECT pattern, status, role, count(*) AS count, sum(seconds) AS seconds,
+                max(error) AS error, max(reason) AS reason
             FROM (SELECT {_SHOWN} FROM checkpoints WHERE {_CURRENT} AND address != '')
-            GROUP BY pattern, status ORDER BY 5"""
+            GROUP BY pattern, status ORDER BY min(place)"""
         return self._query(sql, session=session)
 
     def has_address(self, session: int, address: str) -> bool:
