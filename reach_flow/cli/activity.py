@@ -22,7 +22,7 @@ class Activity(Struct, gc=False):
         else:
             parts = [f"{items.done:,}/{items.total:,}", *[f"{items.failed:,} failed"] * bool(items.failed)]
             # Reused items take no time, and would make the rest look nearer than it is.
-            if rate := (items.done - items.reused) / seconds:
+            if rate := (items.done - items.reused - items.skipped) / seconds:
                 parts.append(f"{rate:,.1f}/s" if rate >= 1 else f"{rate * 60:.1f}/m")
                 parts.append(f"{format_duration(round((items.total - items.done) / rate) or 1)} left")
         return ", ".join(parts + [counted(self.tokens, "token")] * bool(self.tokens))

@@ -30,9 +30,10 @@ for command in (*running.COMMANDS, *inspecting.COMMANDS, *setting_up.COMMANDS):
 def main() -> None:
     # A run keeps nearly all that it makes, so frequent collections would only cost time.
     gc.set_threshold(200_000, 20, 100)
-    for stream in (sys.stdout, sys.stderr):
-        if stream:
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    for name in ("stdout", "stderr"):
+        # Some schedulers start a job with these closed.
+        setattr(sys, name, getattr(sys, name) or open(os.devnull, "w"))  # noqa: SIM115
+        getattr(sys, name).reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         code = cli.main(standalone_mode=False, prog_name="reach-flow") or 0
         sys.stdout.flush()

@@ -170,10 +170,13 @@ class Progress:
     def _loop_ended(self, event: events.LoopEnded) -> None:
         self._active.pop(event.address, None)
         progress = event.progress
-        if self._options.verbose or not (event.in_loop or 0 < progress.reused == progress.total):
+        if self._options.verbose or not (
+            event.in_loop or 0 < progress.reused == progress.total - progress.skipped
+        ):
             counts = {
-                "ran": progress.done - progress.reused - progress.failed,
+                "ran": progress.done - progress.reused - progress.skipped - progress.failed,
                 "reused": progress.reused,
+                "skipped": progress.skipped,
                 "failed": progress.failed,
                 "left": progress.total - progress.done,
             }

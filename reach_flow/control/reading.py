@@ -121,8 +121,9 @@ class SessionReader:
     def address_of(self, name: str) -> str:
         """A step inside a group may be named by its id alone."""
         queries, number = Queries(self.database), self.session.number
-        if not name or queries.has_address(number, name):
-            return name
+        for address in addresses.spellings(name):
+            if not address or queries.has_address(number, address):
+                return address
         patterns = list(dict.fromkeys(row["pattern"] for row in queries.patterns(number)))
         wanted = addresses.pattern_of(name)
         alike = [pattern for pattern in patterns if f".{pattern}".endswith(f".{wanted}")]

@@ -23,6 +23,12 @@ def of_round(step: str, number: int | str) -> str:
     return f"{step}#{number}"
 
 
+def spellings(name: str) -> list[str]:
+    """What a person may mean: the address as it stands, or one item whose key is typed without escapes."""
+    loop, _, key = name.partition("[")
+    return [name, of_item(loop, key[:-1])] if key.endswith("]") else [name]
+
+
 def pattern_of(address: str) -> str:
     return re.sub(r"#\d+", "#", _KEY.sub("[]", address))
 

@@ -60,6 +60,7 @@ class StepError(ReachFlowError):
         extras: dict[str, Any] | None = None,
         permanent: bool = False,
         transient: bool = False,
+        fatal: bool = False,
         retry_after: float | None = None,
     ) -> None:
         super().__init__(message, fix=fix)
@@ -67,15 +68,21 @@ class StepError(ReachFlowError):
         """Lines shown under the message: the end of stderr, or the user's traceback."""
         self.extras = extras
         """What `steps.ID` offers beside `output` even now, such as `exit_code`."""
-        self.permanent = permanent
+        self.permanent = permanent or fatal
         """Another attempt cannot help, so `retry` makes none."""
         self.transient = transient
         """Likely to pass by itself: the only failures that a kind's default `retry` covers."""
+        self.fatal = fatal
+        """It says nothing about this item, as with a bad key: a loop stops, and it is never a result."""
         self.retry_after = retry_after
         """The seconds that a service asked us to wait."""
         self.position: Position | None = None
         """Where in the workflow, if that is known more exactly than "this step"."""
 
 
-class Stopped(Exception):
+class Detour(Exception):
+    """The engine's own control flow, which no step or template may catch."""
+
+
+class Stopped(Detour):
     """The run is stopping, and this attempt was cut off. It neither finished nor failed."""

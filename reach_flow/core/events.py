@@ -90,6 +90,7 @@ class LoopProgress(Struct, gc=False):
     total: int
     done: int = 0
     reused: int = 0
+    skipped: int = 0
     failed: int = 0
 
 

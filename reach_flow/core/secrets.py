@@ -75,9 +75,18 @@ class Secrets:
     def unseal(self, data: bytes) -> Json:
         return _expand(data, self._secret)
 
+    def seal_text(self, text: str) -> str:
+        return self._pattern.sub(lambda found: f"{_OPEN}{self._by_text[found[0]]}⟧", text)
+
+    def unseal_text(self, text: str) -> str:
+        """A secret that is no longer set stays a reference."""
+        if _OPEN not in text:
+            return text
+        return _REFERENCE.sub(lambda found: self._by_label.get(found[1], found[0]), text)
+
     def _seal_scalar(self, value: Json) -> Json:
         if isinstance(value, str):
-            return self._pattern.sub(lambda found: f"{_OPEN}{self._by_text[found[0]]}⟧", value)
+            return self.seal_text(value)
         if type(value) is int and len(str(value)) >= _SHORTEST_NUMBER and str(value) in self._by_text:
             return _NUMBER + self._seal_scalar(str(value))
         return value
@@ -106,6 +115,8 @@ def _forms(name: str, value: str) -> Iterable[tuple[str, str]]:
         yield name, value
         yield f"{name}|trim", value.strip()
         yield f"{name}|json", encode(value).decode()[1:-1]
+        yield f"{name}|repr", repr(value)[1:-1]
+        yield f"{name}|bytes", repr(value.encode())[2:-1]
         yield f"{name}|url", quote(value, safe="")
         yield f"{name}|path", quote(value)
         yield f"{name}|form", quote_plus(value)

@@ -56,7 +56,7 @@ def _fingerprint(visit: Visit, basis: Basis) -> bytes:
     parts = basis.fingerprint | rules.fingerprint if rules else basis.fingerprint
     try:
         return encode({name: digest(seal(parts[name])) for name in sorted(parts)})
-    except (UnicodeEncodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise StepError(f"a setting cannot be stored as JSON: {error}", permanent=True) from None
 
 
@@ -158,7 +158,7 @@ async def _attempt(ctx: Context, settings: StepKind) -> tuple[bytes, bytes | Non
     except StepError as error:
         error.extras = outcome.extras
         raise
-    except (UnicodeEncodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise StepError(f"the output cannot be stored as JSON: {error}", permanent=True) from None
     if len(output) > policy.max_output:
         raise limits.output_too_large(policy.max_output)
@@ -181,7 +181,7 @@ async def _commit(
         else "succeeded"
         if not failure
         else "tolerated"
-        if visit.tolerant
+        if visit.tolerant and not failure.final
         else "failed"
     )
     checkpoint = visit.row("work", status)

@@ -119,6 +119,12 @@ class Context(Struct, gc=False):
 
     def without_own_changes(self, paths: list[str]) -> list[str]:
         run = self.visit.run
+        state, own = (run.files.name(str(folder)) + "/" for folder in (run.project.state, run.folder.path))
+        paths = [
+            path
+            for path in paths
+            if not (name := run.files.name(path)).startswith(state) or name.startswith(own)
+        ]
         checkpoint = run.journal.checkpoints.get(self.address)
         before = run.stored(checkpoint, "output") if checkpoint and checkpoint.role == "work" else None
         before = [path for path in before if isinstance(path, str)] if isinstance(before, list) else []

@@ -1,7 +1,7 @@
 """A session's own folder, and outputs handed over as files."""
 
 import os
-import shutil
+import subprocess
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 from pathlib import Path
@@ -19,15 +19,18 @@ class SessionFolder(Mapping[str, Json]):
     def __init__(self, state: Path, session: Session, secrets: Secrets) -> None:
         self._session = session
         self._secrets = secrets
-        self._folder = state / "sessions" / session.id
-        self.outputs = state / "outputs" / str(session.number)
+        self.path = state / "sessions" / session.id
+        self._handed_over: dict[int, tuple[Json, str, int | None]] = {}
+        """By the output's id, which stays its own while the entry holds it."""
+        self._sweeper: subprocess.Popen[bytes] | None = None
+        self.outputs = state / "outputs"
         # An output that holds a secret must not be stored: it goes to memory where there is such a place.
         scratch = "/dev/shm" if os.path.isdir("/dev/shm") else os.environ.get("TMPDIR", "/tmp")
-        self.secret_outputs = Path(scratch, f"reach-flow-{os.getuid()}-{digest(bytes(self._folder))}")
+        self.secret_outputs = Path(scratch, f"reach-flow-{os.getuid()}-{digest(bytes(self.path))}")
 
     def __getitem__(self, key: str) -> Json:
         if key == "dir":
-            return str(_private_folder(self._folder))
+            return str(_private_folder(self.path))
         if key == "started_at":
             return datetime.fromtimestamp(self._session.started_at).astimezone().isoformat(timespec="seconds")
         return {"id": self._session.id}[key]
@@ -40,19 +43,40 @@ class SessionFolder(Mapping[str, Json]):
 
     def output_file(self, output: Json) -> str:
         """Named after its content, so that a changed output changes the fingerprints that hold its path."""
+        _, path, written = self._handed_over.get(id(output), (None, "", None))
+        if not path or _signature(path) != written:
+            path = self._write(output)
+            self._handed_over[id(output)] = output, path, _signature(path)
+        return path
+
+    def forget_secrets(self) -> None:
+        if self._sweeper:
+            self._sweeper.communicate()
+            self._sweeper = None
+
+    def _write(self, output: Json) -> str:
         sealed = self._secrets.seal(output)
-        folder = _private_folder(self.secret_outputs if holds_secrets(sealed) else self.outputs)
+        is_secret = holds_secrets(sealed)
+        folder = _private_folder(self.secret_outputs if is_secret else self.outputs)
         path = folder / f"{digest(sealed)}.{'txt' if isinstance(output, str) else 'json'}"
         content = as_text(output).encode()
         try:
+            if is_secret and not self._sweeper:
+                # Its stdin closes when this process ends, however it ends.
+                sweep = ["/bin/sh", "-c", 'read _; rm -rf "$0"', str(folder)]
+                self._sweeper = subprocess.Popen(sweep, stdin=subprocess.PIPE, start_new_session=True)
             if not path.exists() or path.read_bytes() != content:
-                path.write_bytes(content)
+                # Other sessions may be reading the same file.
+                draft = path.with_suffix(f".{os.getpid()}")
+                draft.write_bytes(content)
+                draft.replace(path)
         except OSError as error:
             raise StepError(f"cannot write {path}: {error.strerror}") from None
         return str(path)
 
-    def forget_secrets(self) -> None:
-        shutil.rmtree(self.secret_outputs, ignore_errors=True)
+
+def _signature(path: str) -> int | None:
+    return os.stat(path).st_ctime_ns if os.path.exists(path) else None
 
 
 def _private_folder(path: Path) -> Path:

@@ -108,6 +108,8 @@ class LoopWalk:
             progress.done += result.status != "unfinished"
             if result.failure:
                 self._note_failure(result, result.failure)
+            elif result.status == "skipped":
+                progress.skipped += 1
             elif journal.clock > clock:
                 self._streak.clear()
             else:
@@ -121,7 +123,7 @@ class LoopWalk:
         if failure.fresh:
             self._streak.append(result)
             too_many = len(self._streak) >= self._visit.policy.max_failures
-            if self._gave_up or (too_many and self._started < len(self._items)):
+            if self._gave_up or failure.final or (too_many and self._started < len(self._items)):
                 self._gave_up = True
                 # So many in a row point to one cause, such as a bad key. None is kept as an item's result.
                 for each in self._streak:
@@ -149,7 +151,7 @@ class LoopWalk:
         first, total = failures[0], counted(len(self._items), "item")
         message = f"{len(failures):,} of {total} failed; the first, {first.address}: {first.fault.message}"
         fix = first.fault.fix
-        if self._gave_up:
+        if self._gave_up and not any(failure.final for failure in failures):
             streak = counted(self._visit.policy.max_failures, "failure")
             message = f"stopped after {streak} in a row (`max_failures`): {message}"
         causes = [cause for failure in failures for cause in failure.causes]

@@ -23,7 +23,7 @@ class Failure(Struct, gc=False):
     fresh: bool = True
     """It happened in this run."""
     final: bool = False
-    """Neither `on_error: continue` nor `retry` gets past it."""
+    """It stops the loops around it, and neither `on_error: continue` nor `retry` gets past it."""
     address: str = ""
 
 

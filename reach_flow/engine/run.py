@@ -42,7 +42,7 @@ class Run:
         self.folder = SessionFolder(project.state, session, secrets)
         own_folders = (f"{self.folder.outputs}/", f"{self.folder.secret_outputs}/")
         interrupted = session.status == "interrupted"
-        self.files = FileTracker(project.root, journal, interrupted, own_folders, self.notice)
+        self.files = FileTracker(project.root, journal, secrets, interrupted, own_folders, self.notice)
         self.counts = Counts()
         self.spending = Spending()
         self.began = journal.clock

@@ -9,6 +9,7 @@ from msgspec import Struct, structs
 from reach_flow.core import addresses
 from reach_flow.core.kind import Basis
 from reach_flow.core.names import counted
+from reach_flow.core.secrets import Secrets
 from reach_flow.core.values import encode
 from reach_flow.engine.reuse import Touched, decode_touched
 from reach_flow.engine.upstream import Mark, Upstream
@@ -37,6 +38,7 @@ class FileTracker:
         self,
         root: Path,
         journal: Journal,
+        secrets: Secrets,
         interrupted: bool,
         untracked: tuple[str, ...],
         notice: Callable[[str], None],
@@ -45,7 +47,7 @@ class FileTracker:
         self._journal = journal
         self._untracked = untracked
         self._notice = notice
-        self._states = FileStates(str(root), journal.recall_digest, journal.keep_digest)
+        self._states = FileStates(str(root), secrets, journal.recall_digest, journal.keep_digest)
         self.matches = self._states.matches
         self.still_holds = self._states.still_holds
         self.name = self._states.name

@@ -116,8 +116,8 @@ class Visit(Struct, gc=False):
         run.journal.log(
             self.address, "engine", f"failed: {message}" + f"\n{detail}" * ("Traceback" in detail)
         )
-        run.emit(Failed(self.address, fault, self.tolerant))
-        return Failure(fault, address=self.address)
+        run.emit(Failed(self.address, fault, self.tolerant and not error.fatal))
+        return Failure(fault, final=error.fatal, address=self.address)
 
     def unfinished(self) -> Result:
         return Result(self.run, "unfinished", self.upstream)

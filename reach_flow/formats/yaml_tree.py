@@ -29,6 +29,7 @@ _PLAIN_TAGS = {
     *(f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null", "map", "seq")),
 }
 _TEXT_TAGS = {"!", "tag:yaml.org,2002:str"}
+_SURROGATE_PAIR = r"\\\\|\\u([dD][89abAB][0-9a-fA-F]{2})\\u([dD][c-fC-F][0-9a-fA-F]{2})"
 _TOO_DEEP = f"more than the limit of {limits.NESTING} levels of nesting", "flatten it"
 _QUOTE_TEMPLATES = 'a value that starts with {{ needs quotes around it: "{{ ... }}"'
 
@@ -66,6 +67,10 @@ def read_tree(source: Source, faults: list[Fault], most_nodes: int = limits.NODE
     try:
         return _TreeBuilder(source, faults, most_nodes).document()
     except yaml.MarkedYAMLError as error:
+        if "Unicode character escape" in str(error.problem):
+            text = re.sub(_SURROGATE_PAIR, _as_one_escape, source.text)
+            if text != source.text:
+                return read_tree(Source(source.name, text), faults, most_nodes)
         fault = _syntax_fault(source, error)
     except yaml.reader.ReaderError as error:
         offset = len(source.text.encode()[: error.position].decode(errors="ignore"))
@@ -73,6 +78,11 @@ def read_tree(source: Source, faults: list[Fault], most_nodes: int = limits.NODE
             Position(source, offset), f"YAML cannot hold this: {error.reason}", "remove the character"
         )
     raise WorkflowError([*faults, fault])
+
+
+def _as_one_escape(found: re.Match[str]) -> str:
+    """JSON spells an emoji as two escapes, which YAML refuses."""
+    return f"\\U{ord(bytes.fromhex(found[1] + found[2]).decode('utf-16-be')):08x}" if found[1] else found[0]
 
 
 def _syntax_fault(source: Source, error: yaml.MarkedYAMLError) -> Fault:

@@ -76,5 +76,5 @@ def _api_key(model: ModelEntry, ctx: StepContext) -> str | None:
     raise StepError(
         f"{model.api_key_env}, the key for {model.model}, {fault}",
         fix=f"set {model.api_key_env} in the environment or the project's .env",
-        permanent=True,
+        fatal=True,
     )

@@ -21,7 +21,7 @@ def explain(error: TransportError, model: ModelEntry) -> StepError:
     if isinstance(error, NotACompletion):
         message = f"the reply from {who} is not a chat completion"
         return StepError(message, detail=str(error), fix=_CHECK_ADDRESS, permanent=True)
-    return StepError(f"cannot call {who}: {error}", permanent=True)
+    return StepError(f"cannot call {who}: {error}", fatal=True)
 
 
 def _explain_rejection(error: Rejected, model: ModelEntry) -> StepError:
@@ -39,7 +39,7 @@ def _explain_rejection(error: Rejected, model: ModelEntry) -> StepError:
             fix = "name the variable that holds the key with `api_key_env`, in the model's entry of `models`"
     elif error.status in (404, 405) or error.status < 400:
         fix = _CHECK_ADDRESS if model.api_base else "check the model's name"
-    return StepError(message, fix=fix, permanent=True)
+    return StepError(message, fix=fix, permanent=True, fatal=error.status == 401)
 
 
 def check_reply(reply: Reply, request: Request) -> None:

@@ -46,7 +46,9 @@ def read_completion(body: bytes) -> Reply:
     except (msgspec.DecodeError, UnicodeDecodeError):
         raise NotACompletion(error_message(body)) from None
     if completion.error and not completion.choices:
-        raise Rejected(_status_within(completion.error), error_message(body))
+        raise Rejected(
+            _status_within(completion.error), f"{error_message(body)} (in the body of an HTTP 200)"
+        )
     if completion.choices is None:
         raise NotACompletion(error_message(body))
     choice = completion.choices[0] if completion.choices else _Choice(_Message())

@@ -7,6 +7,8 @@ import time
 from collections.abc import Callable
 from typing import TypeAlias
 
+from reach_flow.core.secrets import Secrets
+
 Signature: TypeAlias = tuple[int, int, int]
 """Size, change time and inode: if these are the same, so is the content."""
 
@@ -19,18 +21,21 @@ class FileStates:
     def __init__(
         self,
         root: str,
+        secrets: Secrets,
         recall: Callable[[str, str], str | None],
         keep: Callable[[str, str, str], None],
     ) -> None:
         """`recall(path, signature)` and `keep(path, signature, digest)` save hashing large files anew."""
         self._root = os.path.join(root, "")
+        self._secrets = secrets
         self._recall = recall
         self._keep = keep
         self._digests: dict[str, tuple[Signature, str]] = {}
 
     def name(self, path: str) -> str:
-        """One spelling for each file: from the root if it is inside it."""
-        return os.path.normpath(os.path.join(self._root, path)).removeprefix(self._root)
+        """One spelling for each file: from the root if it is inside it, and fit to be stored."""
+        name = os.path.normpath(os.path.join(self._root, path)).removeprefix(self._root)
+        return self._secrets.seal_text(name)
 
     def signature(self, name: str) -> Signature | None:
         try:
@@ -85,6 +90,7 @@ class FileStates:
         return state == (f"~{self.signature(name)}" if state and state[0] == "~" else self.content(name))
 
     def _full(self, name: str) -> str:
+        name = self._secrets.unseal_text(name)
         return name if name.startswith("/") else self._root + name
 
     def _hash(self, name: str) -> str | None:

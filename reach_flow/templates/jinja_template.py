@@ -1,14 +1,14 @@
 """Templates that need Jinja: parsed at load, compiled when first rendered."""
 
-import re
 from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 from typing import Any
 
-from jinja2 import Template, TemplateError, TemplateNotFound, TemplateSyntaxError, nodes, pass_context
+from jinja2 import Template, TemplateNotFound, TemplateSyntaxError, nodes, pass_context
 from jinja2.environment import TemplateExpression
 from jinja2.runtime import Context
 
+from reach_flow.core.errors import Detour, ReachFlowError
 from reach_flow.core.values import Json, Spliced, brief
 from reach_flow.templates.filters import Raw, to_json
 from reach_flow.templates.references import find_references
@@ -93,20 +93,14 @@ def rendering(render: Callable[[Scope], Any], scope: Scope, source: str) -> Any:
         raise BadTemplate(f"{error.message}, in {brief(source, 100)}", fix=error.fix) from None
     except TemplateNotFound as error:
         raise BadTemplate(f"the template file {error.name} does not exist", fix="check its path") from None
-    except (
-        TemplateError,
-        ArithmeticError,
-        AttributeError,
-        LookupError,
-        TypeError,
-        ValueError,
-        re.error,
-    ) as error:
+    except (RecursionError, MemoryError, SyntaxError):
+        raise BadTemplate(f"too deep or too large to render: {brief(source, 100)}") from None
+    except (ReachFlowError, Detour):
+        raise
+    except Exception as error:
         mixes_types = isinstance(error, TypeError) and "str" in str(error)
         fix = "text is not a number: convert it with `| int` or `| float`" if mixes_types else ""
         raise BadTemplate(f"{error}, in {brief(source, 100)}", fix=fix) from None
-    except (RecursionError, MemoryError, SyntaxError):
-        raise BadTemplate(f"too deep or too large to render: {brief(source, 100)}") from None
 
 
 @cache

@@ -46,6 +46,12 @@ class _Generator(CodeGenerator):
             node.node.attr = _METHOD_MARK + node.node.attr.removeprefix(_METHOD_MARK)
         super().visit_Call(node, frame, forward_caller=forward_caller)
 
+    def _output_child_to_const(self, node: nodes.Expr, frame: Frame, finalize: Any) -> str:
+        # Jinja would work a constant out by Python's rules, not by ours.
+        if not isinstance(node, nodes.TemplateData):
+            raise nodes.Impossible
+        return super()._output_child_to_const(node, frame, finalize)
+
     def visit_Concat(self, node: nodes.Concat, frame: Frame) -> None:
         # `~` writes values as JSON, like the rest of a template, not as Python would.
         for position, part in enumerate(node.nodes):

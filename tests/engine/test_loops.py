@@ -3,6 +3,7 @@
 import itertools
 
 import pytest
+from mock_server import chat, failure
 
 
 def test_outputs_are_in_input_order_whatever_ends_first(project):
@@ -133,3 +134,15 @@ def test_until_sees_the_inner_steps_of_its_round(project):
     """)
     assert project.run()["output"] == "round 3"
     assert project.run()["counts"] == {"ran": 0, "reused": 6, "skipped": 0, "failed": 0}
+
+
+def test_a_bad_key_stops_a_loop_at_once_and_is_never_a_result(project, server):
+    server.script(failure(401, "no"), chat("yes"))
+    project.flow("steps: [{id: a, for_each: [1, 2, 3], max_concurrent: 1, on_error: continue, llm: hi}]")
+    assert "MOCK_KEY" in project.run(code=1)["error"] and len(server.requests) == 1
+    assert project.run()["output"] == ["yes"] * 3
+
+
+def test_a_listing_leaves_out_the_state_but_not_the_sessions_folder(project):
+    project.flow("steps: [{id: a, run: 'touch {{ session.dir }}/x'}, {id: b, files: '**'}]")
+    assert project.run()["output"] == ["var/sessions/abc/x", "w.yaml"]

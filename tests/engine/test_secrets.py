@@ -1,4 +1,7 @@
+import os
+
 import pytest
+from harness import wait_for
 
 SECRET = 'made-up "secret" 4711/x'
 
@@ -60,3 +63,28 @@ def test_a_message_that_shortens_a_secret_shows_none_of_it(project):
     project.flow("steps: [{id: a, set: '{{ secrets.SOME_TOKEN.field }}'}]")
     assert "***..." in project.run(code=1)["error"]
     assert b"madeup0123" not in project.stored() + project.stderr.encode()
+
+
+def test_a_secret_in_a_path_or_a_repr_is_not_stored(project):
+    project.env["SOME_TOKEN"] = "made\\up'and\"0123456789"
+    project.write("f.py", "def f(token): raise ValueError(token.encode())")
+    project.flow("""
+        steps:
+          - {id: a, write: {path: "out/{{ secrets.SOME_TOKEN }}.txt", data: hi}}
+          - {id: b, read: "{{ steps.a.output }}"}
+          - {id: c, on_error: continue, python: f.py:f, with: {token: "{{ secrets.SOME_TOKEN }}"}}
+    """)
+    project.run()
+    assert b"0123456789" not in project.stored() + project.stderr.encode()
+    assert project.run()["counts"]["reused"] == 3
+
+
+def test_an_output_file_with_a_secret_is_gone_after_a_kill(project):
+    project.env["SOME_TOKEN"] = "0123456789abcdef"
+    project.flow("""
+        steps:
+          - {id: a, run: echo $SOME_TOKEN}
+          - {id: b, run: "test -s {{ steps.a.output_file }}; echo {{ steps.a.output_file }} > log; sleep 60"}
+    """)
+    project.crash(project.lines)
+    wait_for(lambda: not os.path.exists(project.lines()[0]))

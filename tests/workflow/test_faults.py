@@ -1,5 +1,7 @@
 """Faults in a workflow file: found before anything runs, with place, cause and fix."""
 
+import json
+
 import pytest
 
 STEP = "steps: [{id: a, set: 1}]\n"
@@ -75,3 +77,9 @@ def test_a_workflow_reads_the_same_however_it_was_saved(project, encoding):
     )
     project.write("w.yaml", text.encode(encoding))
     assert project.run()["output"] == "营业收入同比增长"
+
+
+def test_json_is_a_workflow_too_with_its_escapes(project):
+    text = "😀 \\ud83d\\ude00"
+    project.flow(json.dumps({"steps": [{"id": "a", "set": text}]}))
+    assert project.run()["output"] == text

@@ -11,6 +11,7 @@ CASES = {
     "x {{ d.none }} {{ true }}": "x null true",
     "x {{ {'b': d.b, 'a': d.a} }}": 'x {"b": 1, "a": "中"}',
     "{{ {'b': d.b, 'a': d.a} | tojson }}": '{"b": 1, "a": "中"}',
+    "{{ 'x' ~ [true, none] }}!": "x[true, null]!",
     "{{ d.raw }}": "{{ 1 }}",
     "{{ d.missing | default(5) }}": 5,
     "{{ 'abcde' | chunks(3, 1) }}": ["abc", "cde"],
@@ -48,6 +49,9 @@ def test_templates_keep_types_and_write_json_into_text(project):
         ("{{ d.items.append(1) }}", "append"),
         ("{{ d.a.__class__ }}", "__class__"),
         ("{{ d.b / 0 }}", "zero"),
+        ("{{ 1700000000000000000 | date }}", "date"),
+        ("{{ 1e999 }}", "1e999"),
+        ("{{ 10 ** 5000 }}", "JSON"),
     ],
 )
 def test_a_bad_template_fails_its_step_without_a_traceback(project, template, words):
