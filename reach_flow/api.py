@@ -6,26 +6,38 @@ from pathlib import Path
 from msgspec import structs
 
 from reach_flow.control import reading
+from reach_flow.control.deciding import cancel, decide, resolve
+from reach_flow.control.forking import fork
 from reach_flow.control.reading import SessionReader
 from reach_flow.control.requests import Place, RunRequest, RunResult
-from reach_flow.control.running import run_session
+from reach_flow.control.running import plan_session, run_session
 from reach_flow.control.scaffold import create_project
 from reach_flow.engine.driver import Stopper
+from reach_flow.engine.steering import Flags
 from reach_flow.steps.registry import Kinds
+from reach_flow.store.decisions import Decision
 from reach_flow.store.queries import Row
 from reach_flow.workflow.loader import load_workflow
 from reach_flow.workflow.project import locate_project
 
 __all__ = [
+    "Decision",
+    "Flags",
     "Place",
     "RunRequest",
     "RunResult",
     "SessionReader",
     "Stopper",
+    "cancel",
     "create_project",
+    "decide",
+    "fork",
     "list_sessions",
+    "plan_session",
     "read_session",
     "request_to_resume",
+    "resolve",
+    "root_if_elsewhere",
     "run_session",
     "validate",
 ]
@@ -34,6 +46,12 @@ __all__ = [
 def validate(workflow: Path, place: Place, model: str | None = None) -> None:
     """Raises `UsageError` with every fault."""
     load_workflow(workflow, locate_project(workflow, place.root, place.state), Kinds(), model)
+
+
+def root_if_elsewhere(workflow: Path, place: Place) -> Path | None:
+    """The workflow's root, unless a command without a workflow would find the same state."""
+    project = locate_project(workflow, place.root, place.state)
+    return None if project.state == locate_project(None, place.root, place.state).state else project.root
 
 
 def list_sessions(place: Place, status: str | None = None, workflow: str | None = None) -> Iterator[Row]:
@@ -48,4 +66,4 @@ def request_to_resume(request: RunRequest) -> RunRequest:
     """The request with the workflow and the root that its session last ran with."""
     with read_session(request.place, request.session or "") as reader:
         place = Place(reader.root, reader.database.path.parent)
-        return structs.replace(request, workflow=reader.root / reader.session.path, place=place)
+        return structs.replace(request, workflow=reader.root / reader.session.path, place=place, revives=True)

@@ -1,6 +1,7 @@
 """Attends to runs on behalf of a terminal: signals in, progress and the result out."""
 
 import asyncio
+import os
 import signal
 import sys
 from pathlib import Path
@@ -10,9 +11,10 @@ from reach_flow import api
 from reach_flow.cli.options import Options
 from reach_flow.cli.printing import print_json, print_output, report_error
 from reach_flow.cli.progress import Progress
-from reach_flow.core.errors import SessionBusy
+from reach_flow.core.errors import SessionBusy, SessionCancelled
 
-_EXIT_CODES = {"succeeded": 0, "failed": 1, "waiting": 3}
+_STATUS_OF_ERROR: dict[type, str] = {SessionBusy: "running", SessionCancelled: "cancelled"}
+_EXIT_CODES = {"succeeded": 0, "failed": 1, "waiting": 3, "cancelled": 128 + signal.SIGTERM}
 
 
 def attend(options: Options, requests: list[dict[str, Any]], as_list: bool = False) -> int:
@@ -23,7 +25,7 @@ def attend(options: Options, requests: list[dict[str, Any]], as_list: bool = Fal
         print_json(results if as_list else results[0])
     else:
         for result in results:
-            if result.status == "succeeded":
+            if result.status == "succeeded" or result.output is not None:
                 print_output(result.output)
     codes = [code for _, code in outcomes if code]
     return max(codes) if codes and max(codes) > 128 else codes[0] if codes else 0
@@ -41,21 +43,38 @@ async def _attend_all(options: Options, requests: list[dict[str, Any]]) -> list[
     return outcomes
 
 
+def request_from(settings: dict[str, Any], options: Options) -> api.RunRequest:
+    flags = {name: value for name, value in settings.items() if name in api.Flags.__struct_fields__}
+    others = {name: value for name, value in settings.items() if name not in flags}
+    return api.RunRequest(**{"workflow": Path(), **others}, place=options.place, flags=api.Flags(**flags))
+
+
 async def _attend(
     options: Options, settings: dict[str, Any], stopper: api.Stopper
 ) -> tuple[api.RunResult, int]:
-    request = api.RunRequest(**{"workflow": Path(), **settings}, place=options.place)
+    request = request_from(settings, options)
+    if "workflow" in settings:
+        options.find_root = lambda: api.root_if_elsewhere(request.workflow, request.place)
     progress = Progress(options, live=sys.stderr.isatty() and not options.quiet)
+    has_person = request.flags.step or (os.isatty(0) and _is_in_foreground())
     try:
         with progress:
             request = request if "workflow" in settings else api.request_to_resume(request)
-            result = await api.run_session(request, progress.hear, stopper)
+            result = await api.run_session(
+                request, progress.hear, stopper, progress.ask if has_person else None
+            )
     except Exception as error:
         known = report_error(error, options)
-        status = (
-            "running" if isinstance(known, SessionBusy) else "interrupted" if progress.session else "failed"
-        )
+        status = _STATUS_OF_ERROR.get(type(known), "interrupted" if progress.session else "failed")
         return api.RunResult(
             progress.session or request.session, status, error=known.message
         ), known.exit_code
     return result, _EXIT_CODES.get(result.status, 128 + stopper.signal_number if stopper.signal_number else 0)
+
+
+def _is_in_foreground() -> bool:
+    """A job in the background would be stopped for reading, and one whose stderr is a file asks unseen."""
+    try:
+        return sys.stderr.isatty() and os.tcgetpgrp(0) == os.getpgrp()
+    except OSError:
+        return sys.stderr.isatty()

@@ -1,5 +1,6 @@
 """The options that every command takes, before or after its name, and how every command fails."""
 
+import shlex
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -16,6 +17,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 class Options:
     root: Path | None = None
     state: Path | None = None
+    find_root: Callable[[], Path | None] | None = None
+    """Gives the root of the workflow being run, if the caller's folder leads to another."""
     json = False
     quiet = False
     verbose = False
@@ -26,6 +29,12 @@ class Options:
         from reach_flow.api import Place
 
         return Place(self.root, self.state)
+
+    def command(self, *words: str) -> str:
+        """A command line that finds the same state from the caller's folder."""
+        root = self.root or (self.find_root and self.find_root())
+        place = ["-C", str(root)] * bool(root) + ["--state", str(self.state)] * bool(self.state)
+        return shlex.join(["reach-flow", *words, *place])
 
     def find(self, workflow: Path) -> Path:
         """From the caller's folder or, failing that, from the root that -C names."""

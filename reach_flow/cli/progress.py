@@ -1,9 +1,8 @@
 """A run's events as lines on stderr, and as live bars if that is a terminal."""
 
 import asyncio
-import shlex
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
@@ -33,6 +32,9 @@ class Progress:
         self._live = live
         self._bars: Bars | None = None
         self._was = ""
+        self._is_asking = False
+        self._held_back: list[str] = []
+        self._waiting: list[events.Waits] = []
         self._active: dict[str, Activity] = {}
         self._shown: dict[tuple[str, str], int] = {}
         self._pause: float = _FRAME_SECONDS if live else _FIRST_LINE_SECONDS
@@ -41,7 +43,9 @@ class Progress:
             events.RunEnded: self._run_ended,
             events.Notice: self._notice,
             events.Started: self._started,
-            events.RunsAgain: self._runs_again,
+            events.RunsAgain: self._notice,
+            events.Spared: self._notice,
+            events.Waits: self._waits,
             events.Finished: self._finished,
             events.Failed: self._failed,
             events.Retrying: self._retrying,
@@ -62,8 +66,24 @@ class Progress:
     def hear(self, event: events.Event) -> None:
         self._handlers[type(event)](event)
 
+    async def ask(self, question: str) -> str | None:
+        """Nothing else is printed until it is answered."""
+        from reach_flow.cli.asking import read_answer
+
+        if self._bars:
+            self._bars.close()
+        self._bars, self._is_asking = None, True
+        try:
+            return await read_answer(question)
+        finally:
+            self._is_asking = False
+            while self._held_back:
+                say(self._held_back.pop(0))
+
     def _tick(self) -> None:
-        if self._live:
+        if self._is_asking:
+            pass
+        elif self._live:
             # A run that is over at once never pays for importing rich.
             from reach_flow.cli.bars import Bars
 
@@ -77,7 +97,7 @@ class Progress:
         self.__enter__()
 
     def _warn(self, text: str) -> None:
-        self._bars.say(text) if self._bars else say(text)
+        (self._held_back.append if self._is_asking else self._bars.say if self._bars else say)(text)
 
     def _tell(self, text: str) -> None:
         if not self._options.quiet:
@@ -98,29 +118,46 @@ class Progress:
         figures = describe_counts(structs.asdict(counts)) or "nothing ran"
         figures += f", {counted(event.usage.tokens, 'token')}" if event.usage.tokens else ""
         summary = f"{name}: {event.status} after {format_duration(event.seconds)} ({figures})"
-        if event.status == "succeeded":
-            self._tell(summary)
-        else:
-            self._warn(f"{summary}: {event.error}" if event.error else summary)
-            self._tell(
-                f"to go on, run the same command, or: reach-flow resume {shlex.quote(str(self.session))}"
-            )
+        cause = event.error or event.pause
+        summary += f"{': ' if event.error else ', '}{cause}" if cause else ""
+        (self._tell if event.status == "succeeded" or event.pause else self._warn)(summary)
+        if event.status not in ("succeeded", "cancelled"):
+            (self._warn if self._waiting else self._tell)("\n".join(self._next_commands()))
 
-    def _notice(self, event: events.Notice) -> None:
-        self._tell(f"{event.address}: {event.text}" if event.address else event.text)
+    def _next_commands(self) -> Iterator[str]:
+        session, command = str(self.session), self._options.command
+        by_step: dict[str, list[events.Waits]] = {}
+        for waits in self._waiting:
+            by_step.setdefault(addresses.plain(waits.address), []).append(waits)
+        for all_waits in by_step.values():
+            first = all_waits[0]
+            if first.action == "approve":
+                inputs = [word for name in first.asks_for for word in ("-i", f"{name}=VALUE")]
+                yield f"to approve:           {command('approve', session, first.address, *inputs)}"
+                yield f"to reject:            {command('reject', session, first.address)}"
+            else:
+                yield f"if it happened:       {command('resolve', session, first.address, '--done')}"
+                yield f"if it did not:        {command('resolve', session, first.address, '--retry')}"
+                yield f"to go on without it:  {command('resolve', session, first.address, '--skip')}"
+            if all_waits[1:]:
+                loop = first.address.partition("[")[0]
+                yield f"{len(all_waits):,} items wait; name {loop} instead of one to settle them all alike"
+        yield f"{'then, ' * bool(by_step)}to go on: {command('resume', session)}"
+
+    def _notice(self, event: events.Notice | events.RunsAgain) -> None:
+        self._tell(str(event))
 
     def _started(self, event: events.Started) -> None:
         self._active[event.address] = Activity(time.monotonic())
         if self._options.verbose:
             self._tell(f"{event.address}: started")
 
-    def _runs_again(self, event: events.RunsAgain) -> None:
-        what = (
-            "runs"
-            if addresses.plain(event.address) == event.address
-            else f"{counted(event.count, 'item')} ran"
-        )
-        self._tell(f"{addresses.plain(event.address)}: {what} again: {event.reason}")
+    def _waits(self, event: events.Waits) -> None:
+        self._active.pop(event.address, None)
+        self._waiting.append(event)
+        if self._nth("waits", event.address):
+            detail = "".join(f"\n    {line}" for line in event.detail.splitlines())
+            self._warn(f"{event.address}: {event.reason}{detail}")
 
     def _finished(self, event: events.Finished) -> None:
         self._active.pop(event.address, None)
@@ -149,9 +186,8 @@ class Progress:
         if self._options.verbose or nth <= _MOST_SHOWN:
             return nth
         if nth == _MOST_SHOWN + 1:
-            self._tell(
-                f"{key[1]}: further {what} are in `reach-flow logs {self.session} {key[1].partition('.')[0]}`"
-            )
+            show = self._options.command("show", str(self.session), address.partition("[")[0])
+            self._tell(f"{key[1]}: there are more {what}; see `{show}`")
         return 0
 
     def _logged(self, event: events.Logged) -> None:

@@ -1,4 +1,4 @@
-"""`run` and `resume`."""
+"""`run`, `resume` and `plan`."""
 
 from pathlib import Path
 from typing import Any
@@ -17,10 +17,23 @@ def _run_options(function: F) -> F:
         click.option("--input-from", "inputs_from", metavar="NAME=SESSION[/STEP]", multiple=True,
                      callback=pairs, help="An input from another session's output."),
         click.option("--model", metavar="NAME", help="Replace the default model."),
+        click.option("--rerun", metavar="STEP", multiple=True, help="Run a finished step or item again."),
+        click.option("--keep", metavar="STEP", multiple=True, help="Accept its results despite a change."),
+        click.option("--retry-failed", is_flag=True, help="Try again what `on_error: continue` let pass."),
+        click.option("--until", metavar="STEP", help="Pause after this step."),
+        click.option("--limit", type=click.IntRange(1), metavar="N",
+                     help="A trial: N items of each loop, and no effect or `write` after one."),
     ]  # fmt: skip
     for option in reversed(options):
         function = option(function)
     return function
+
+
+def _questions(function: F) -> F:
+    function = click.option("--step", is_flag=True, help="Ask before each step.")(function)
+    return click.option("-y", "--yes", is_flag=True, help="Do not ask before redoing many model calls.")(
+        function
+    )
 
 
 @click.command()
@@ -28,6 +41,7 @@ def _run_options(function: F) -> F:
 @click.option("-s", "--session", metavar="ID", help="The session to start or continue.")
 @click.option("--new", is_flag=True, help="Start a session, even if an unfinished one could be continued.")
 @_run_options
+@_questions
 @with_options
 def run(options: Options, workflow: Path, **settings: Any) -> int:
     """Start or continue a session of a workflow.
@@ -44,6 +58,7 @@ def run(options: Options, workflow: Path, **settings: Any) -> int:
 @click.argument("session", required=False)
 @click.option("--all", "every", is_flag=True, help="Every interrupted session, oldest first.")
 @_run_options
+@_questions
 @with_options
 def resume(options: Options, session: str | None, every: bool, **settings: Any) -> int:
     """Continue a session, with the workflow file and inputs that it had.
@@ -66,4 +81,26 @@ def resume(options: Options, session: str | None, every: bool, **settings: Any) 
     return attend(options, [{"session": name, **settings} for name in reversed(names)], as_list=True)
 
 
-COMMANDS = (run, resume)
+@click.command()
+@click.argument("workflow", type=click.Path(path_type=Path))
+@click.option("-s", "--session", metavar="ID", help="The session that would be started or continued.")
+@_run_options
+@with_options
+def plan(options: Options, workflow: Path, **settings: Any) -> None:
+    """Say what `run` would do and why, without doing it.
+
+    \b
+    reach-flow plan workflows/hello.yaml --session first
+    """
+    import asyncio
+
+    from reach_flow import api
+    from reach_flow.cli import printing, views
+    from reach_flow.cli.attending import request_from
+
+    request = request_from({"workflow": options.find(workflow), **settings}, options)
+    foreseen = asyncio.run(api.plan_session(request))
+    printing.print_json(foreseen) if options.json else views.print_plan(foreseen)
+
+
+COMMANDS = (run, resume, plan)

@@ -23,13 +23,19 @@ def print_sessions(rows: list[Row]) -> None:
 
 
 def print_session(view: Row) -> None:
-    _print_fields({key: value for key, value in view.items() if key != "steps"})
+    _print_fields({key: value for key, value in view.items() if key not in ("steps", "decisions")})
     rows = [("STEP", "STATUS", "TIME", "")]
     for step in view["steps"]:
         is_single = addresses.plain(step["step"]) == step["step"]
         rows.append(_row(step, step["status"] if is_single else describe_counts(step["counts"])))
     print()
     print_table(rows)
+    if decisions := view["decisions"][-_MOST_PARTS:]:
+        print()
+        print_table(
+            (_clock(each["at"]), each["by"], each["decision"], each["step"], each["comment"] or "")
+            for each in decisions
+        )
 
 
 def print_step(view: Row, whole: bool) -> None:
@@ -41,6 +47,26 @@ def print_step(view: Row, whole: bool) -> None:
         print_table([("STEP", "STATUS", "TIME", ""), *(_row(part, part["status"]) for part in shown)])
     if len(shown) < len(parts):
         print(f"and {len(parts) - len(shown):,} more; -v shows all")
+
+
+def print_plan(plan: Row) -> None:
+    rows = []
+    for step in plan["steps"]:
+        items = "" if step["addresses"] == [step["step"]] else counted(len(step["addresses"]), "item")
+        redoes = step["redoes"]
+        cost = (
+            f" (redoes {counted(redoes['calls'], 'model call')}, {counted(redoes['tokens'], 'token')})"
+            if redoes
+            else ""
+        )
+        rows.append((step["step"], step["action"], items, step["reason"] + cost))
+    print_table(rows)
+    for note in plan["notes"]:
+        print(harmless(note))
+    if plan["pause"]:
+        print(f"the run would pause {plan['pause']}")
+    rest = describe_counts({name: plan[name] for name in ("reused", "skipped")})
+    print(rest if rows else f"nothing to do ({rest})", end="\n" * bool(rest))
 
 
 def log_lines(entry: Row) -> str:

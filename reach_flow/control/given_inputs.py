@@ -1,7 +1,7 @@
 """The inputs that a run was given, from all the places that they can come from."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from reach_flow.core.secrets import Secrets
 from reach_flow.core.source import Fault
 from reach_flow.core.values import Json
 from reach_flow.workflow.definition import Workflow
+from reach_flow.workflow.inputs import Input
 from reach_flow.workflow.project import Project
 from reach_flow.workflow.reader import Reader
 
@@ -22,9 +23,9 @@ def given_inputs(
     """Weakest first: the inputs file, other sessions, single values."""
     given: dict[str, Json] = {}
     if request.inputs_file:
-        given |= _from_root(_read_file(request.inputs_file, workflow), workflow, project.root)
+        given |= paths_from_root(_read_file(request.inputs_file, workflow), workflow.inputs, project.root)
     given |= _from_sessions(request.inputs_from, project, secrets)
-    given |= _from_root(request.inputs, workflow, project.root)
+    given |= paths_from_root(request.inputs, workflow.inputs, project.root)
     for name, value in given.items():
         try:
             secrets.seal([name, value])
@@ -47,9 +48,11 @@ def _read_file(path: Path, workflow: Workflow) -> dict[str, Json]:
     return {name: workflow.inputs[name].as_written(node) for name, node in nodes.items()}
 
 
-def _from_root(values: dict[str, Json], workflow: Workflow, root: Path) -> Iterator[tuple[str, Json]]:
+def paths_from_root(
+    values: dict[str, Json], declared: Mapping[str, Input], root: Path
+) -> Iterator[tuple[str, Json]]:
     for name, value in values.items():
-        spec = workflow.inputs.get(name)
+        spec = declared.get(name)
         if spec and spec.type == "path" and isinstance(value, str | Path) and value:
             value = os.path.abspath(os.path.expanduser(value))
             value = "." if value == str(root) else value.removeprefix(os.path.join(root, ""))

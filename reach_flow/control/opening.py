@@ -4,13 +4,14 @@ import os
 import re
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 from msgspec import Struct
 
 from reach_flow.control.given_inputs import given_inputs
 from reach_flow.control.requests import RunRequest
-from reach_flow.core.errors import StepError, UsageError
+from reach_flow.core.errors import SessionCancelled, StepError, UsageError
 from reach_flow.core.names import listed
 from reach_flow.core.secrets import Secrets, guess_secrets
 from reach_flow.core.values import Json, decode, encode
@@ -38,36 +39,44 @@ class Opened(Struct):
 
 
 @contextmanager
-def opened_session(request: RunRequest, services: Services) -> Iterator[Opened]:
+def opened_session(request: RunRequest, services: Services, dry: bool = False) -> Iterator[Opened]:
+    """A dry one is neither held nor, if there is no state yet, given any."""
     if request.session is not None:
         check_session_id(request.session)
     project = locate_project(request.workflow, request.place.root, request.place.state)
     known = _peek(request, project)
-    likely_idle = known is not None and known.status == "succeeded"
+    likely_idle = dry or (known is not None and known.status == "succeeded")
     kinds = Kinds(lambda kind: None if likely_idle else kind.warm_up(services.get))
     workflow = load_workflow(
         request.workflow, project, kinds, request.model or (known.model if known else None)
     )
-    secrets = _secrets_of(workflow, project)
+    secrets = secrets_of(project, workflow)
     given = given_inputs(request, workflow, project, secrets)
-    if not project.database.exists():
-        # A run that is refused leaves no state behind.
-        bind_inputs(workflow.inputs, given, _HOW_TO_GIVE)
-    with Database(project.database) as database:
+    with ExitStack() as stack:
+        path = project.database
+        if not path.exists():
+            # A run that is refused leaves no state behind.
+            bind_inputs(workflow.inputs, given, _HOW_TO_GIVE)
+            if dry:
+                from tempfile import TemporaryDirectory
+
+                path = Path(stack.enter_context(TemporaryDirectory()), path.name)
+        database = stack.enter_context(Database(path))
         session_id = request.session or _unnamed_id(request, database, workflow, given, secrets)
-        with Hold(database, session_id):
-            session = find_session(database, session_id) or _new_session(session_id, request, workflow)
-            _check_ownership(session, request, workflow)
-            given = _stored_inputs(session, workflow, given, secrets) | given
-            inputs = bind_inputs(workflow.inputs, given, _HOW_TO_GIVE)
-            if session.model and not request.model and workflow.settings.model != session.model:
-                workflow = load_workflow(request.workflow, project, kinds, session.model)
-            session.inputs, session.model = secrets.seal(given).decode(), request.model or session.model
-            session.path = str(workflow.path).removeprefix(os.path.join(project.root, ""))
-            session.root = os.path.relpath(project.root, project.state)
-            if session.status == "running":
-                session.status = "interrupted"
-            yield Opened(project, database, session, workflow, inputs, secrets)
+        if not dry:
+            stack.enter_context(Hold(database, session_id))
+        session = find_session(database, session_id) or _new_session(session_id, request, workflow)
+        _check_session(session, request, workflow)
+        given = _stored_inputs(session, workflow, given, secrets) | given
+        inputs = bind_inputs(workflow.inputs, given, _HOW_TO_GIVE)
+        if session.model and not request.model and workflow.settings.model != session.model:
+            workflow = load_workflow(request.workflow, project, kinds, session.model)
+        session.inputs, session.model = secrets.seal(given).decode(), request.model or session.model
+        session.path = str(workflow.path).removeprefix(os.path.join(project.root, ""))
+        session.root = os.path.relpath(project.root, project.state)
+        if session.status == "running":
+            session.status = "interrupted"
+        yield Opened(project, database, session, workflow, inputs, secrets)
 
 
 def check_session_id(session_id: str) -> None:
@@ -86,7 +95,7 @@ def _peek(request: RunRequest, project: Project) -> Session | None:
         return find_session(database, request.session)
 
 
-def _secrets_of(workflow: Workflow, project: Project) -> Secrets:
+def secrets_of(project: Project, workflow: Workflow) -> Secrets:
     workflows, environment = list(workflow.with_those_called()), project.environment
     declared = list(dict.fromkeys(name for each in workflows for name in each.secrets))
     if missing := [name for name in declared if not environment.get(name)]:
@@ -115,12 +124,15 @@ def _new_session(session_id: str, request: RunRequest, workflow: Workflow) -> Se
     return Session(0, session_id, workflow.name, "", "", named, "{}", None, "new", None, now, now)
 
 
-def _check_ownership(session: Session, request: RunRequest, workflow: Workflow) -> None:
+def _check_session(session: Session, request: RunRequest, workflow: Workflow) -> None:
     if session.workflow != workflow.name:
         raise UsageError(
             f'the session "{session.id}" belongs to the workflow "{session.workflow}", not "{workflow.name}"',
             fix=f"use another --session; if the file was only renamed, give it `name: {session.workflow}`",
         )
+    if session.status == "cancelled" and not request.revives:
+        fix = f"use another --session, or take it up again with: reach-flow resume {session.id}"
+        raise SessionCancelled(f'the session "{session.id}" was cancelled', fix=fix)
     if request.new and session.number:
         message = f'--new starts a session, but "{session.id}" exists'
         raise UsageError(message, fix="use another --session, or leave out --new to continue it")

@@ -1,9 +1,7 @@
 """Sessions as people see them, also while a run is going. Secrets come out masked."""
 
-import re
 import time
 from collections.abc import Iterator
-from datetime import datetime
 from pathlib import Path
 from typing import Self
 
@@ -11,8 +9,10 @@ from reach_flow.core import addresses
 from reach_flow.core.errors import ReachFlowError, UsageError
 from reach_flow.core.names import listed, nearest
 from reach_flow.core.secrets import masked
+from reach_flow.core.units import format_time
 from reach_flow.core.values import Json
 from reach_flow.store.database import Database
+from reach_flow.store.decisions import decisions_of
 from reach_flow.store.queries import Queries, Row, Unfinished, stored_extras, stored_output
 from reach_flow.store.sessions import Session, find_session, true_status
 from reach_flow.workflow.project import Project
@@ -39,7 +39,7 @@ class SessionReader:
             raise UsageError(
                 f'there is no session "{session_id}": {project.database} does not exist', fix=fix
             )
-        self._state = project.state
+        self.project = project
         self.database = Database(project.database)
         try:
             self.session = _session_named(self.database, session_id)
@@ -55,7 +55,7 @@ class SessionReader:
 
     @property
     def root(self) -> Path:
-        return (self._state / self.session.root).resolve()
+        return (self.project.state / self.session.root).resolve()
 
     def overview(self) -> Row:
         queries, summary = Queries(self.database), _summary(self.database, self.session)
@@ -68,7 +68,23 @@ class SessionReader:
             step |= {key: step.get(key) or row[key] for key in ("error", "reason")}
         for step in steps.values():
             step["status"] = min(step["counts"], key=_URGENCY.index)
-        return summary | {"usage": queries.usage(self.session.number), "steps": _nested(steps)}
+        return summary | {
+            "usage": queries.usage(self.session.number),
+            "steps": _nested(steps),
+            "decisions": self._decisions(),
+        }
+
+    def _decisions(self) -> list[Row]:
+        return [
+            {
+                "step": each.address,
+                "decision": each.verb,
+                "by": each.person,
+                "at": format_time(each.at),
+                "comment": each.comment,
+            }
+            for each in decisions_of(self.database, self.session.number)
+        ]
 
     def step(self, name: str) -> Row:
         """The step itself, and under `parts` all that is inside it."""
@@ -109,7 +125,7 @@ class SessionReader:
             for row in queries.logs(self.session.number, address, after):
                 after = row["number"]
                 yield {
-                    "at": _time(row["at"]),
+                    "at": format_time(row["at"]),
                     "step": row["address"],
                     "stream": row["stream"],
                     "text": row["text"],
@@ -140,7 +156,7 @@ class SessionReader:
         raise UsageError(message, fix=_nearest_of(name, known, "steps"))
 
 
-_URGENCY = ("failed", "running", "unfinished", "succeeded", "skipped")
+_URGENCY = ("failed", "waiting", "running", "unfinished", "succeeded", "skipped")
 
 
 def _nested(steps: dict[str, Row]) -> list[Row]:
@@ -148,7 +164,7 @@ def _nested(steps: dict[str, Row]) -> list[Row]:
     first: dict[str, int] = {}
     places = {}
     for pattern in steps:
-        outer = [pattern[: found.start()] for found in re.finditer(r"[.\[#]|$", pattern)]
+        outer = [*addresses.outer_addresses(pattern), pattern]
         places[pattern] = [first.setdefault(each, len(first)) for each in outer]
     return [steps[pattern] for pattern in sorted(steps, key=places.__getitem__)]
 
@@ -175,8 +191,8 @@ def _summary(database: Database, session: Session) -> Row:
         "workflow": session.workflow,
         "path": session.path,
         "status": true_status(database, session.id, session.status),
-        "started_at": _time(session.started_at),
-        "updated_at": _time(session.updated_at),
+        "started_at": format_time(session.started_at),
+        "updated_at": format_time(session.updated_at),
         "inputs": masked(session.inputs.encode()),
         "model": session.model,
         "error": session.error,
@@ -187,14 +203,10 @@ def _checkpoint(row: Row, session_status: str) -> Row:
     return {
         "step": row["address"],
         "status": _shown_status(row["status"], session_status),
-        "started_at": _time(row["started_at"]),
-        **{key: row[key] for key in ("seconds", "attempts", "reason", "error")},
+        "started_at": format_time(row["started_at"]),
+        **{key: row[key] for key in ("seconds", "attempts", "reason", "error", "by_hand")},
     }
 
 
 def _shown_status(status: str, session_status: str) -> str:
     return "unfinished" if status == "running" and session_status != "running" else status
-
-
-def _time(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds).astimezone().isoformat(timespec="seconds")

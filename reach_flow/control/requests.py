@@ -6,6 +6,7 @@ from msgspec import Struct, field
 
 from reach_flow.core.events import Counts, Spending
 from reach_flow.core.values import Json
+from reach_flow.engine.steering import Flags
 
 
 class Place(Struct, frozen=True):
@@ -20,6 +21,9 @@ class RunRequest(Struct, kw_only=True):
     place: Place = Place()
     session: str | None = None
     new: bool = False
+    flags: Flags = field(default_factory=Flags)
+    revives: bool = False
+    """Go on even if the session was cancelled."""
     model: str | None = None
     inputs: dict[str, Json] = field(default_factory=dict)
     """Text is read as a person would type the input's type. Paths start at the caller's folder."""

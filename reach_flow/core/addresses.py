@@ -7,6 +7,7 @@ import re
 
 ROOT = ""
 _KEY = re.compile(r"\[(?:[^\]\\]|\\.)*\]", re.DOTALL)
+_PART = re.compile(f"{_KEY.pattern}|[.#]", re.DOTALL)
 
 
 def of_step(parent: str, step_id: str) -> str:
@@ -42,6 +43,11 @@ def is_within(address: str, outer: str) -> bool:
     return not outer or (
         address.startswith(outer) and address[len(outer) : len(outer) + 1] in ("", ".", "[", "#")
     )
+
+
+def outer_addresses(address: str) -> list[str]:
+    """Those of the steps, items and rounds around this one, outermost first."""
+    return [address[: part.start()] for part in _PART.finditer(address)]
 
 
 def item_around(address: str, key_start: int) -> str:

@@ -1,6 +1,7 @@
 """Every error that a user can meet: a cause, what to do next, and an exit code."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from reach_flow.core.source import Fault, Position
@@ -40,6 +41,10 @@ class WorkflowError(UsageError):
         return self._faults
 
 
+class SessionCancelled(UsageError):
+    pass
+
+
 class SessionBusy(ReachFlowError):
     exit_code = 4
 
@@ -61,6 +66,7 @@ class StepError(ReachFlowError):
         permanent: bool = False,
         transient: bool = False,
         fatal: bool = False,
+        happened: bool | None = None,
         retry_after: float | None = None,
     ) -> None:
         super().__init__(message, fix=fix)
@@ -74,10 +80,33 @@ class StepError(ReachFlowError):
         """Likely to pass by itself: the only failures that a kind's default `retry` covers."""
         self.fatal = fatal
         """It says nothing about this item, as with a bad key: a loop stops, and it is never a result."""
+        self.happened = happened
+        """For an effect: whether it took place in spite of this failure. None if that is not known."""
         self.retry_after = retry_after
         """The seconds that a service asked us to wait."""
         self.position: Position | None = None
         """Where in the workflow, if that is known more exactly than "this step"."""
+
+
+class Waiting(StepError):
+    """The step cannot go on until a person acts. It has not failed."""
+
+    def __init__(self, message: str, *, action: str, asks_for: Iterable[str] = (), detail: str = "") -> None:
+        super().__init__(message, detail=detail, permanent=True)
+        self.action = action
+        """The command that settles it: `approve` or `resolve`."""
+        self.asks_for = list(asks_for)
+        """The inputs that the command must give."""
+
+
+@contextmanager
+def nothing_happens() -> Iterator[None]:
+    """Around the preparation of what may be an effect."""
+    try:
+        yield
+    except StepError as error:
+        error.happened = False
+        raise
 
 
 class Detour(Exception):
@@ -86,3 +115,11 @@ class Detour(Exception):
 
 class Stopped(Detour):
     """The run is stopping, and this attempt was cut off. It neither finished nor failed."""
+
+
+class Unforeseeable(Detour):
+    """A plan cannot know this value. The argument is the address of the step that has yet to make it."""
+
+
+class SecretNeeded(Detour):
+    """A secret output must be fetched anew before this step can go on."""

@@ -1,10 +1,12 @@
 """What a run tells its listener. Secrets are already masked."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import TypeAlias
 
 from msgspec import Struct
 
+from reach_flow.core import addresses
+from reach_flow.core.names import counted
 from reach_flow.core.source import Fault
 
 
@@ -40,10 +42,14 @@ class RunEnded(Event):
     usage: Spending
     seconds: float
     error: str | None
+    pause: str | None
 
 
 class Notice(Event):
     text: str
+
+    def __str__(self) -> str:
+        return f"{self.address}: {self.text}" if self.address else self.text
 
 
 class Started(Event):
@@ -55,6 +61,30 @@ class RunsAgain(Event):
 
     reason: str
     count: int = 1
+
+    def __str__(self) -> str:
+        step = addresses.plain(self.address)
+        what = "runs" if step == self.address else f"{counted(self.count, 'item')} ran"
+        return f"{step}: {what} again: {self.reason}"
+
+
+class Spared(RunsAgain):
+    """An effect that is not repeated, although it would be for this reason if it were an ordinary step."""
+
+    def __str__(self) -> str:
+        step = addresses.plain(self.address)
+        what = "it has" if step == self.address else f"{counted(self.count, 'item')} had"
+        return (
+            f"{step}: not repeated: {what} happened, with settings that now differ ({self.reason}). "
+            f"To repeat it add --rerun {step}, or set `once: false`; --keep {step} ends this message"
+        )
+
+
+class Waits(Event):
+    reason: str
+    action: str
+    asks_for: list[str]
+    detail: str
 
 
 class Finished(Event):
@@ -106,3 +136,6 @@ class LoopEnded(Event):
 
 
 Listener: TypeAlias = Callable[[Event], None]
+
+Ask: TypeAlias = Callable[[str], Awaitable[str | None]]
+"""Puts a question to the person at the terminal. None if there will be no answer."""

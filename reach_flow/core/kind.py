@@ -44,6 +44,8 @@ class Basis(Struct, gc=False):
     """Words that count as data files if they turn out to be existing files which the step leaves alone."""
     makes: Sequence[str] = ()
     """Files that the step writes."""
+    adds_to: Sequence[str] = ()
+    """Those of `names` that it only adds to, if it changes them."""
     appends: bool = False
     """It adds to the files in `makes` instead of replacing them."""
 
@@ -113,6 +115,13 @@ class StepContext(Protocol):
         """The step's JSON Schema, or None. The engine parses and checks the output against it."""
 
     @property
+    def timeout(self) -> float | None: ...
+
+    @property
+    def idempotency_key(self) -> str | None:
+        """None unless the step is an effect."""
+
+    @property
     def isolated(self) -> bool:
         """Whether stopping this attempt must not harm others, as when it has a `timeout`."""
 
@@ -142,6 +151,12 @@ class StepContext(Protocol):
 
     def render_file(self, path: str, values: Mapping[str, Json]) -> str:
         """Render a template file with the step's names and these values."""
+
+    def earlier_outputs(self) -> dict[str, Json]:
+        """Fingerprint parts for the workflow's inputs and for the outputs of all steps before this one."""
+
+    async def approval(self, message: str, inputs: Mapping[str, Json], expires: float | None) -> Json:
+        """A person's yes. Raises `StepError` for a no, and `Waiting` while there is neither."""
 
     def without_own_changes(self, paths: list[str]) -> list[str]:
         """This listing, with the files that later steps removed and without those that they made."""
@@ -175,6 +190,23 @@ class StepKind(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Whether what an earlier step wrote, unannounced, can change the output."""
     changes_world: ClassVar[bool] = False
     """Whether it can write files or change other systems."""
+    is_foreseeable: ClassVar[bool] = False
+    """So quick and harmless that a plan runs it, to learn its output."""
+    asks_person: ClassVar[bool] = False
+    calls_model: ClassVar[bool] = False
+    """Its results are paid for, so they are kept for when an edit is undone."""
+
+    @classmethod
+    def may_be_effect(cls, known: Mapping[str, Any], ctx: LoadContext) -> bool:
+        """Whether `is_effect` can be true once the step is rendered."""
+        return False
+
+    def is_effect(self) -> bool:
+        """Whether it must not happen twice, unless `once` says otherwise."""
+        return False
+
+    def writes(self) -> bool:
+        return self.changes_world
 
     @classmethod
     def check(cls, known: Mapping[str, Any], ctx: LoadContext) -> Iterable[SettingFault]:

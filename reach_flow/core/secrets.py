@@ -9,9 +9,10 @@ from collections.abc import Callable, Iterable, Mapping
 from urllib.parse import quote, quote_plus
 
 from reach_flow.core.errors import StepError
-from reach_flow.core.values import Json, decode, encode
+from reach_flow.core.values import Json, decode, digest, encode
 
 MASK = "***"
+FETCHED = "@"
 _OPEN = "⟦secret:"
 _OPEN_BYTES = _OPEN.encode()
 _REFERENCE = re.compile(f"{_OPEN}([^⟧]*)⟧")
@@ -45,6 +46,12 @@ class Secrets:
         self._pattern = re.compile("|".join(map(re.escape, sorted(self._by_text, key=len, reverse=True))))
         self._encoded = [encode(text)[1:-1] for text in self._by_text]
 
+    def digest(self) -> str:
+        """Changes with any secret from the environment."""
+        return digest(
+            encode(sorted(pair for pair in self._by_label.items() if not pair[0].startswith(FETCHED)))
+        )
+
     def mask(self, text: str) -> str:
         text = self._pattern.sub(lambda found: _OPEN if found[0] == _OPEN else MASK, text)
         if "..." in text:
@@ -72,11 +79,16 @@ class Secrets:
         """The value as it may be shown."""
         return masked(self.seal(value))
 
-    def unseal(self, data: bytes) -> Json:
-        return _expand(data, self._secret)
+    def unseal(self, data: bytes, fetched: Callable[[str], Json] | None = None) -> Json:
+        """`fetched` gives the parts of secret outputs, whose labels start with `FETCHED`."""
+        if _OPEN_BYTES not in data:
+            return decode(data)
+        return _expand(
+            data, lambda label: (fetched if fetched and label.startswith(FETCHED) else self.text_of)(label)
+        )
 
     def seal_text(self, text: str) -> str:
-        return self._pattern.sub(lambda found: f"{_OPEN}{self._by_text[found[0]]}⟧", text)
+        return self._pattern.sub(lambda found: reference_to(self._by_text[found[0]]), text)
 
     def unseal_text(self, text: str) -> str:
         """A secret that is no longer set stays a reference."""
@@ -91,8 +103,11 @@ class Secrets:
             return _NUMBER + self._seal_scalar(str(value))
         return value
 
-    def _secret(self, label: str) -> str:
+    def text_of(self, label: str) -> str:
         if label not in self._by_label:
+            if label.startswith(FETCHED):
+                message = "a stored value holds the output of a `secret` step, which this run does not have"
+                raise StepError(message, fix="make that value anew with --rerun", permanent=True)
             name = label.partition("|")[0]
             message = f"a stored value holds the secret {name}, which is not set"
             raise StepError(message, fix=f"set {name} again, and list it under `secrets`", permanent=True)
@@ -102,6 +117,10 @@ class Secrets:
 def masked(data: bytes) -> Json:
     """Stored JSON as it may be shown."""
     return _expand(data, lambda label: MASK if label else _OPEN)
+
+
+def reference_to(label: str) -> str:
+    return f"{_OPEN}{label}⟧"
 
 
 def holds_secrets(data: bytes) -> bool:
@@ -127,10 +146,12 @@ def _forms(name: str, value: str) -> Iterable[tuple[str, str]]:
     )
 
 
-def _expand(data: bytes, text_of: Callable[[str], str]) -> Json:
+def _expand(data: bytes, text_of: Callable[[str], Json]) -> Json:
     def expand(value: Json) -> Json:
         if not isinstance(value, str):
             return value
+        if whole := _REFERENCE.fullmatch(value):
+            return text_of(whole[1])
         text = _REFERENCE.sub(lambda found: text_of(found[1]), value.removeprefix(_NUMBER))
         return int(text) if value.startswith(_NUMBER) and re.fullmatch(r"-?[1-9][0-9]*", text) else text
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+from datetime import datetime
 
 from msgspec import Struct
 
@@ -51,6 +52,10 @@ def format_duration(seconds: float) -> str:
     days, hours = divmod(hours, 24)
     parts = ((days, "d"), (hours, "h"), (minutes, "m"), (seconds, "s"))
     return "".join([f"{number}{unit}" for number, unit in parts if number][:2])
+
+
+def format_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds).astimezone().isoformat(timespec="seconds")
 
 
 def format_size(size: int) -> str:

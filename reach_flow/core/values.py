@@ -23,8 +23,8 @@ class Spliced(Struct, frozen=True):
     values: tuple[Json, ...] = ()
 
 
-def digest(data: bytes) -> str:
-    return blake2b(data, digest_size=10).hexdigest()
+def digest(data: bytes, size: int = 10) -> str:
+    return blake2b(data, digest_size=size).hexdigest()
 
 
 def as_text(value: Json) -> str:

@@ -39,14 +39,16 @@ def checked_output(visit: Visit, rules: OutputRules, output: Json) -> Json:
         raise StepError(f"the output does not fit `output_schema`: {mismatch}")
     if rules.fail_if is not None and render(rules.fail_if, visit.scope | {"output": output}):
         shown = brief(visit.run.secrets.hide(output), 300)
-        raise StepError(f"`fail_if` is true ({rules.fingerprint['`fail_if`']}) for the output {shown}")
+        raise StepError(
+            f"`fail_if` is true ({rules.fingerprint['`fail_if`']}) for the output {shown}", happened=False
+        )
     return output
 
 
 async def retried(visit: Visit, first_error: StepError, attempt: Callable[[], Awaitable[T]]) -> T:
     """The further attempts after a first that failed. Work that succeeds at once never pays for tenacity."""
     retry = visit.policy.retry
-    if retry is None or not _is_worth_retrying(retry, first_error):
+    if retry is None or visit.run.plan or not _is_worth_retrying(retry, first_error):
         raise first_error
     import tenacity
 

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 
 from reach_flow.core import addresses
-from reach_flow.engine.results import Last, Result, Steps
+from reach_flow.engine.results import Last, Result, Steps, Unforeseen
 from reach_flow.engine.upstream import joined
 from reach_flow.engine.visit import Visit
 from reach_flow.workflow.definition import Block, Step
@@ -17,6 +17,7 @@ async def walk_block(outer: Visit, block: Block, walk_step: Callable[[Visit], Aw
     results: dict[int, Result] = {}
     waiting_for = [len(step.needs) for step in steps]
     ready = [place for place, step in enumerate(steps) if not step.needs]
+    steering = outer.run.steering
     running: dict[asyncio.Future[Result], int] = {}
 
     def start(place: int) -> Awaitable[Result]:
@@ -27,7 +28,7 @@ async def walk_block(outer: Visit, block: Block, walk_step: Callable[[Visit], Aw
             outer.scope,
             joined([results[need].upstream for need in step.needs] or [outer.upstream]),
         )
-        visit.step = step
+        visit.step, visit.block = step, block
         return walk_step(visit)
 
     def end(place: int, result: Result) -> None:
@@ -35,7 +36,12 @@ async def walk_block(outer: Visit, block: Block, walk_step: Callable[[Visit], Aw
         if not result.lets_pass:
             outer.halted = outer.halted or result.failure is not None
             return
-        if result.status != "succeeded":
+        if steering.flags.until and steering.stops_after(addresses.of_step(outer.pattern, steps[place].id)):
+            if len(results) < len(steps):
+                steering.paused = steering.paused or f"after {steering.flags.until}, as --until says"
+            ready.clear()
+            waiting_for[:] = [-1] * len(steps)
+        if steps[place].shares_steps:
             _fill_in_skipped(steps[place], visible, result)
         for follower in block.followers[place]:
             waiting_for[follower] -= 1
@@ -71,7 +77,10 @@ async def cancel_all(tasks: "list[asyncio.Future[Result]] | list[asyncio.Task[No
 def _fill_in_skipped(step: Step, visible: Steps, result: Result) -> None:
     if step.shares_steps and isinstance(step.body, Block):
         for inner in step.body.steps:
-            visible.own.setdefault(inner.id, Result(result.run, "skipped", result.upstream))
+            visible.own.setdefault(
+                inner.id,
+                result if isinstance(result, Unforeseen) else Result(result.run, "skipped", result.upstream),
+            )
             _fill_in_skipped(inner, visible, result)
 
 
@@ -85,5 +94,11 @@ def _block_result(outer: Visit, block: Block, results: dict[int, Result]) -> Res
     ]
     status = "succeeded" if is_whole else "failed" if failure else "unfinished"
     result = Last(outer.run, status, joined(ends or [outer.upstream]), failure)
+    finished = (
+        []
+        if is_whole and outer.parent
+        else [place for place in results if results[place].status == "succeeded"]
+    )
+    result.furthest = results[max(finished)] if finished else None
     result.parts = [results[len(block.steps) - 1] if is_whole else outer.unfinished()]
     return result

@@ -1,244 +1,205 @@
 """The one primitive: return an address's checkpoint if it is still good; else do the work and commit it."""
 
-import asyncio
+from contextlib import suppress
 
-from msgspec import structs
-
-from reach_flow.core import limits
-from reach_flow.core.errors import StepError, Stopped
-from reach_flow.core.events import Finished, Started
+from reach_flow.core.errors import StepError, Stopped, Unforeseeable
+from reach_flow.core.events import Finished, Spared, Started
 from reach_flow.core.fault_points import fault_point
-from reach_flow.core.kind import Basis, StepKind
 from reach_flow.core.source import Fault
-from reach_flow.core.values import Json, digest, encode
-from reach_flow.engine.attempts import checked_output, retried, within
+from reach_flow.core.values import encode
+from reach_flow.engine.committing import commit, void
 from reach_flow.engine.context import Context
+from reach_flow.engine.fingerprints import with_rules_of
+from reach_flow.engine.once import attempt_once, read_again
+from reach_flow.engine.performing import attempt_plainly, perform
+from reach_flow.engine.preparing import prepare, reveal
+from reach_flow.engine.recalling import recall
 from reach_flow.engine.results import Failure, Result, Stored
-from reach_flow.engine.reuse import Touched, Verdict, decide, decode_touched
-from reach_flow.engine.tracker import Watch
+from reach_flow.engine.reuse import REUSE, Present, Touched, Verdict, decide, decode_touched
+from reach_flow.engine.upstream import Mark
 from reach_flow.engine.visit import Visit
-from reach_flow.store.checkpoint import Checkpoint
-from reach_flow.workflow.definition import Leaf, render
+from reach_flow.store.checkpoint import Checkpoint, Effect
+from reach_flow.workflow.definition import Leaf
 
-_NO_FILES = Touched()
+_UNFINISHED = {"failed": "it failed last time", "tolerated": "it failed last time", "waiting": None}
+_FIRST_TIME = Verdict()
 
 
 async def checkpointed(visit: Visit, leaf: Leaf) -> Result:
-    run, ctx = visit.run, Context(visit)
-    if visit.address in run.failures:
-        return run.failures[visit.address]
-    try:
-        settings: StepKind = render(leaf.settings, visit.scope).resolve(ctx)
-        basis = settings.basis(ctx)
-        ctx.fingerprint = _fingerprint(visit, basis)
-    except StepError as error:
-        return await _commit(ctx, None, None, error, None)
-    old = run.journal.checkpoints.get(visit.address)
-    reason = None
-    if old and old.role == "work" and not old.shelved:
-        if old.status == "succeeded" or (old.status == "tolerated" and visit.tolerant):
-            touched = decode_touched(old.files) if old.files else None
-            verdict = decide(
-                old, ctx.fingerprint, touched, visit.upstream.latest, settings.sees_world, run.files
-            )
-            if verdict.reason is None:
-                return _reuse(visit, old, touched, verdict)
-            reason = verdict.reason
-            run.files.restart(verdict.lost_appends)
-        elif old.fingerprint == ctx.fingerprint:
-            ctx.note = old.note
-    return await _execute(ctx, settings, basis, old, reason)
-
-
-def _fingerprint(visit: Visit, basis: Basis) -> bytes:
-    """A digest for each part, so that a change can be named. Sealed, so that a new secret is no change."""
-    seal, rules = visit.run.secrets.seal, visit.step.rules
-    parts = basis.fingerprint | rules.fingerprint if rules else basis.fingerprint
-    try:
-        return encode({name: digest(seal(parts[name])) for name in sorted(parts)})
-    except (ValueError, RecursionError) as error:
-        raise StepError(f"a setting cannot be stored as JSON: {error}", permanent=True) from None
-
-
-def _reuse(visit: Visit, checkpoint: Checkpoint, touched: Touched | None, verdict: Verdict) -> Result:
     run = visit.run
-    if touched:
-        run.files.reuse(checkpoint, touched, verdict.excused, visit.made_nearby())
+    if visit.address in run.settled:
+        return run.settled[visit.address]
+    old = run.journal.checkpoints.get(visit.address)
+    ctx = Context(visit, leaf, old if old and old.role == "work" else None)
+    finished = _finished(ctx)
+    kept = finished if finished and not finished.void else None
+    if kept and visit.rerun == "never" and not visit.step.conduct.secret and not leaf.kind.asks_person:
+        return reuse(visit, kept)
+    try:
+        prepare(ctx)
+        if run.effects.renew_key(ctx):
+            prepare(ctx)
+    except (StepError, Unforeseeable) as error:
+        is_spent = visit.step.may_be_effect and run.effects.spent(visit.address)
+        if kept and (is_spent or (kept.by_hand and isinstance(error, StepError))):
+            return reuse(visit, kept)
+        if isinstance(error, Unforeseeable):
+            raise
+        return await commit(ctx, error)
+    if ctx.once and (effect := run.effects.find_spent(ctx, kept)):
+        return await _without_repeating(ctx, effect, kept)
+    if finished is None:
+        return await _execute(ctx, _why_unfinished(ctx.old))
+    touched = decode_touched(finished.files) if finished.files else None
+    verdict = decide(finished, touched, _present(ctx, finished), run.files)
+    if verdict.reason and kept and run.steering.keeps(visit) and not leaf.kind.asks_person:
+        touched, verdict = _accept(ctx, finished, touched), REUSE
+    if verdict.reason:
+        return await _execute(ctx, verdict)
+    if finished.fingerprint is None:
+        _accept(ctx, finished, touched)
+    if run.plan and (unsure := run.plan.doubt_reuse(ctx, touched)):
+        return unsure
+    if touched and not finished.by_hand:
+        run.files.reuse(finished, touched, verdict.excused, ctx.basis.adds_to, visit.made_nearby())
+    return reuse(visit, finished, verdict)
+
+
+def reuse(visit: Visit, checkpoint: Checkpoint, verdict: Verdict = REUSE) -> Result:
+    run = visit.run
+    if checkpoint.shelved:
+        checkpoint.shelved = None
+        run.journal.save_state(checkpoint)
+    if visit.step.conduct.secret:
+        run.vault.meet(checkpoint)
     run.files.pass_by(visit.address)
+    status, failure = "skipped" if checkpoint.by_hand == "skipped" else "succeeded", None
     # A second walk meets what the first one ran.
     if checkpoint.sequence <= run.began:
-        run.counts.reused += 1
+        run.counts.reused += status != "skipped"
+        run.counts.skipped += status == "skipped"
         if not visit.in_loop:
             run.emit(Finished(visit.address, False, "reused"))
-    failure = None
     if checkpoint.status == "tolerated":
-        failure = Failure(
-            Fault(visit.step.position, checkpoint.error or ""), [checkpoint], False, address=visit.address
-        )
+        fault = Fault(visit.step.position, checkpoint.error or "")
+        status, failure = "failed", Failure(fault, [checkpoint], False, address=visit.address)
     result = Stored(
-        run,
-        "failed" if failure else "succeeded",
-        visit.upstream.after(checkpoint.mark, visit.address, verdict.altered),
-        failure,
+        run, status, visit.upstream.after(checkpoint.mark, visit.address, verdict.altered), failure
     )
     result.checkpoint = checkpoint
     return result
 
 
-async def _execute(
-    ctx: Context, settings: StepKind, basis: Basis, old: Checkpoint | None, reason: str | None
-) -> Result:
-    visit, run = ctx.visit, ctx.visit.run
-    if (visit.upstream.altered or old) and (settings.sees_world or basis.reads):
-        makes = [run.files.name(path) for path in basis.makes]
-        if run.files.require_restored(visit.address, old, visit.upstream, makes):
-            return visit.unfinished()
+def _finished(ctx: Context) -> Checkpoint | None:
+    old, visit = ctx.old, ctx.visit
+    if old is None or not (old.status == "succeeded" or (old.status == "tolerated" and visit.tolerant)):
+        return None
+    # While a step was out of the workflow, others may have undone what it did to the world.
+    outlasts_shelving = old.revivable or old.by_hand or visit.rerun == "never" or ctx.leaf.kind.asks_person
+    if old.shelved and not (
+        outlasts_shelving or (visit.step.may_be_effect and visit.run.effects.spent(old.address))
+    ):
+        return None
+    return old
+
+
+def _why_unfinished(old: Checkpoint | None) -> Verdict:
+    if old is None or old.shelved or (old.status == "waiting" and not old.void):
+        return _FIRST_TIME
+    return Verdict(old.void or _UNFINISHED.get(old.status, "it was cut off"))
+
+
+def _present(ctx: Context, checkpoint: Checkpoint) -> Present:
+    visit = ctx.visit
+    is_due = checkpoint.sequence <= visit.run.began and (
+        visit.rerun == "always" or visit.address in visit.run.vault.wanted
+    )
+    if visit.rerun == "never":
+        return Present(checkpoint.fingerprint or b"", Mark(), False, is_due=is_due)
+    return Present(ctx.fingerprint or b"", visit.upstream.latest, ctx.follows_writers, ctx.sources, is_due)
+
+
+async def _without_repeating(ctx: Context, effect: Effect, kept: Checkpoint | None) -> Result:
+    """An effect that has happened. At most its stored reply is read anew."""
+    visit, run, now = ctx.visit, ctx.visit.run, ctx.fingerprint or b""
+    touched = decode_touched(kept.files) if kept and kept.files else None
+    ctx.fingerprint = with_rules_of(effect.fingerprint, now)
+    as_it_was = Checkpoint("", "", "work", "succeeded", None, ctx.fingerprint, kept.sequence if kept else 0)
+    reason = decide(as_it_was, touched, Present(now, visit.upstream.latest, False), run.files).reason
+    if reason and run.steering.keeps(visit):
+        effect.fingerprint = ctx.fingerprint = now
+        run.journal.save_effect_state(effect)
+        if kept and with_rules_of(kept.fingerprint, now) == kept.fingerprint:
+            _accept(ctx, kept, touched)
+    elif reason:
+        run.explain(visit, reason, Spared)
+    if kept and (kept.by_hand or kept.fingerprint == ctx.fingerprint):
+        return reuse(visit, kept)
+    ctx.is_recalled = True
     try:
-        if visit.paced:
+        return await commit(ctx, read_again(ctx, effect))
+    except StepError as error:
+        return await commit(ctx, error)
+
+
+def _accept(ctx: Context, checkpoint: Checkpoint, touched: Touched | None) -> Touched | None:
+    """Make the checkpoint say that it rests on things as they are now."""
+    run = ctx.visit.run
+    touched = run.files.as_now(touched or Touched(), ctx.basis)
+    checkpoint.fingerprint, checkpoint.accepted = ctx.fingerprint, run.journal.tick()
+    checkpoint.files = encode(touched) if touched != Touched() else None
+    run.journal.save_state(checkpoint)
+    return touched
+
+
+async def _execute(ctx: Context, verdict: Verdict) -> Result:
+    visit, run, old = ctx.visit, ctx.visit.run, ctx.old
+    if old and not old.shelved and not old.is_finished and old.fingerprint == ctx.fingerprint:
+        ctx.note = old.note
+    if visit.upstream.is_trial and ctx.is_lasting:
+        return run.steering.pause(visit, "which follows a loop that --limit tries out")
+    if run.restoring.is_needed(ctx):
+        return visit.unfinished()
+    if (old or visit.policy.cache is not None) and (recalled := recall(ctx)):
+        return await commit(ctx, recalled)
+    try:
+        with suppress(Unforeseeable):
+            reveal(ctx)
+        if run.plan and (foreseen := run.plan.foresee(ctx, verdict)):
+            return foreseen
+        if ctx.once:
+            run.effects.check_may_start(ctx)
+        if run.person and not await run.person.allows(ctx):
+            return visit.unfinished()
+        if visit.paced and not run.plan:
             await visit.wait_for_turn()
+        if verdict.reason:
+            ctx.reason = verdict.reason
+            run.explain(visit, verdict.reason)
+            run.files.restart(verdict.lost_appends)
+        if visit.policy.lock:
+            async with visit.holding_lock():
+                return await _work(ctx)
+        return await _work(ctx)
     except Stopped:
         return visit.unfinished()
-    if reason:
-        run.explain(visit, reason)
-    watch = run.files.watch(basis) if settings.changes_world or basis.reads or basis.names else None
-    intent = run.files.intent(watch) if watch and watch.makes else None
+    except StepError as error:
+        return await commit(ctx, error)
+
+
+async def _work(ctx: Context) -> Result:
+    visit, run, basis = ctx.visit, ctx.visit.run, ctx.basis
+    if ctx.writes or basis.reads or basis.names:
+        ctx.watch = run.files.watch(basis)
+    intent = (
+        run.files.intent(ctx.watch)
+        if ctx.watch and ctx.writes and (ctx.watch.makes or ctx.watch.named)
+        else None
+    )
     visit.begin("work")
-    if intent or (old and old.is_finished):
-        await _void(ctx, intent or {}, reason)
+    if intent or (ctx.old and ctx.old.is_finished):
+        await void(ctx, intent or {})
     if not visit.in_loop:
         run.emit(Started(visit.address))
     fault_point("before_work", visit.address)
-    outcome: tuple[bytes, bytes | None] | StepError | None
-    try:
-        try:
-            outcome = await _attempt(ctx, settings)
-        except StepError as error:
-            outcome = await retried(visit, error, lambda: _attempt_again(ctx, settings))
-    except StepError as error:
-        outcome = error
-    except Stopped:
-        outcome = None
-    return await _commit(ctx, settings, watch, outcome, reason)
-
-
-async def _void(ctx: Context, intent: dict[str, str | None], reason: str | None) -> None:
-    """Before the work starts: once it has, the old checkpoint no longer describes the world."""
-    journal = ctx.visit.run.journal
-    checkpoint = ctx.visit.row("work", "running")
-    checkpoint.fingerprint, checkpoint.note, checkpoint.reason = (
-        ctx.fingerprint,
-        ctx.note,
-        reason or checkpoint.reason,
-    )
-    if intent:
-        checkpoint.files = encode(structs.replace(decode_touched(checkpoint.files or b"{}"), intended=intent))
-    journal.save_state(checkpoint)
-    fault_point("before_void", ctx.address)
-    await journal.synced()
-    fault_point("after_void", ctx.address)
-
-
-async def _attempt_again(ctx: Context, settings: StepKind) -> tuple[bytes, bytes | None]:
-    await ctx.visit.wait_for_turn()
-    return await _attempt(ctx, settings)
-
-
-async def _attempt(ctx: Context, settings: StepKind) -> tuple[bytes, bytes | None]:
-    """The output and the extras, as they will be stored."""
-    visit = ctx.visit
-    policy, rules, seal = visit.policy, visit.step.rules, visit.run.secrets.seal
-    ctx.attempts += 1
-    if policy.timeout is None:
-        outcome = await settings.run(ctx)
-    else:
-        ctx.deadline = asyncio.timeout(policy.timeout)
-        outcome = await within(ctx.deadline, policy.timeout, settings.run(ctx))
-    try:
-        output = seal(checked_output(visit, rules, outcome.output) if rules else outcome.output)
-    except StepError as error:
-        error.extras = outcome.extras
-        raise
-    except (ValueError, RecursionError) as error:
-        raise StepError(f"the output cannot be stored as JSON: {error}", permanent=True) from None
-    if len(output) > policy.max_output:
-        raise limits.output_too_large(policy.max_output)
-    return output, seal(outcome.extras) if outcome.extras else None
-
-
-async def _commit(
-    ctx: Context,
-    settings: StepKind | None,
-    watch: Watch | None,
-    outcome: tuple[bytes, bytes | None] | StepError | None,
-    reason: str | None,
-) -> Result:
-    visit, run = ctx.visit, ctx.visit.run
-    run.busy.pop(visit.address, None)
-    failure = visit.report(outcome) if isinstance(outcome, StepError) else None
-    status = (
-        "unfinished"
-        if outcome is None
-        else "succeeded"
-        if not failure
-        else "tolerated"
-        if visit.tolerant and not failure.final
-        else "failed"
-    )
-    checkpoint = visit.row("work", status)
-    checkpoint.fingerprint, checkpoint.attempts = ctx.fingerprint, ctx.attempts
-    checkpoint.note = None if checkpoint.is_finished else ctx.note
-    checkpoint.sequence, checkpoint.reason = (
-        run.journal.tick(),
-        reason or (checkpoint.reason if not checkpoint.sequence else None),
-    )
-    if watch and settings:
-        _record_files(visit, checkpoint, watch, settings.changes_world)
-    elif checkpoint.is_finished:
-        checkpoint.files, checkpoint.mark = None, 0
-    if failure:
-        checkpoint.error, failure.causes = failure.fault.message, [checkpoint]
-    if checkpoint.is_finished:
-        checkpoint.output, checkpoint.extras = (
-            outcome if isinstance(outcome, tuple) else (None, _extras_of(visit, outcome))
-        )
-        run.journal.save(checkpoint)
-        run.files.pass_by(visit.address)
-    else:
-        run.journal.save_state(checkpoint)
-    fault_point("before_checkpoint", visit.address)
-    await run.journal.synced()
-    fault_point("after_checkpoint", visit.address)
-    if outcome is None:
-        return visit.unfinished()
-    result = Stored(
-        run,
-        "failed" if failure else "succeeded",
-        visit.upstream.after(checkpoint.mark, visit.address),
-        failure,
-    )
-    result.checkpoint = checkpoint
-    if failure:
-        run.failures[visit.address] = result
-    else:
-        run.counts.ran += 1
-        run.emit(Finished(visit.address, visit.in_loop, "ran", checkpoint.seconds))
-    return result
-
-
-def _extras_of(visit: Visit, error: Json) -> bytes | None:
-    return visit.run.secrets.seal(error.extras) if error.extras else None
-
-
-def _record_files(visit: Visit, checkpoint: Checkpoint, watch: Watch, writes: bool) -> None:
-    files, nearby = visit.run.files, visit.made_nearby()
-    touched = files.compare(watch, writes, nearby)
-    before = decode_touched(checkpoint.files) if checkpoint.files else _NO_FILES
-    if checkpoint.is_finished:
-        # A step that says what it writes changes nothing for later steps if the same came out again.
-        came_out_same = touched.made and touched.made == before.made and not touched.changed
-        if not came_out_same or files.was_changed_by_others(visit.address, touched.made):
-            checkpoint.mark = checkpoint.sequence if writes else 0
-        checkpoint.files = None if touched == _NO_FILES else encode(touched)
-    elif checkpoint.files:
-        checkpoint.files = encode(structs.replace(before, intended={}))
-    files.record(checkpoint, watch, touched, nearby)
+    return await commit(ctx, await perform(ctx, attempt_once if ctx.once else attempt_plainly))

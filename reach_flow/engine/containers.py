@@ -8,23 +8,26 @@ from reach_flow.engine.visit import Visit
 from reach_flow.store.checkpoint import Checkpoint
 
 
-def record_container(visit: Visit, role: str, result: Result, content: bytes | None) -> None:
+def record_container(
+    visit: Visit, role: str, result: Result, content: bytes | None, note: bytes | None = None
+) -> None:
     """Not synced by itself: nothing is lost with it. Without `content`, what it held stays."""
     journal = visit.run.journal
     visit.run.busy.pop(visit.address, None)
     old = journal.checkpoints.get(visit.address)
     status = "tolerated" if result.failure and visit.tolerant and not result.failure.final else result.status
     fingerprint = digest(content).encode() if content is not None else None
-    is_current = old is not None and (old.role, old.shelved, old.status, old.error) == (
+    is_current = old is not None and (old.role, old.shelved, old.status, old.error, old.note) == (
         role,
         None,
         status,
         result.error,
+        note,
     )
     if old and is_current and fingerprint in (None, old.fingerprint):
         return
     checkpoint = visit.row(role, status)
-    checkpoint.error = result.error
+    checkpoint.error, checkpoint.note = result.error, note
     if result.failure:
         result.failure.causes = [*result.failure.causes, checkpoint]
     if fingerprint in (None, checkpoint.fingerprint):
@@ -37,7 +40,7 @@ def record_container(visit: Visit, role: str, result: Result, content: bytes | N
 def reopen(visit: Visit, failures: Iterable[Checkpoint]) -> None:
     """Make failures that were kept as results run again."""
     for checkpoint in failures:
-        visit.run.failures.pop(checkpoint.address, None)
+        visit.run.settled.pop(checkpoint.address, None)
         if checkpoint.status == "tolerated":
             checkpoint.status = "failed"
             visit.run.journal.save_state(checkpoint)

@@ -1,19 +1,22 @@
 """The engine as a step kind sees it."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
 from reach_flow.core import addresses
 from reach_flow.core.events import Spent
-from reach_flow.core.kind import ServiceT, Usage
+from reach_flow.core.kind import Basis, ServiceT, StepKind, Usage
 from reach_flow.core.settings import Settings
 from reach_flow.core.units import Rate
 from reach_flow.core.values import Json
+from reach_flow.engine.tracker import Watch
 from reach_flow.engine.visit import Visit
+from reach_flow.store.checkpoint import Checkpoint
+from reach_flow.workflow.definition import Leaf, Once
 from reach_flow.workflow.reader import read_text
 
 if TYPE_CHECKING:
@@ -32,8 +35,28 @@ class _Prompts:
         pass
 
 
+_UNPREPARED: Any = None
+
+
 class Context(Struct, gc=False):
     visit: Visit
+    leaf: Leaf
+    old: Checkpoint | None
+    rendered: StepKind = _UNPREPARED
+    basis: Basis = _UNPREPARED
+    once: Once | None = None
+    """Set if it is an effect."""
+    writes: bool = False
+    sources: Sequence[str] = ()
+    creates: Sequence[str] = ()
+    is_concealed: bool = False
+    """`rendered` holds stand-ins for secret outputs."""
+    is_recalled: bool = False
+    """Its output comes from the store, not from work."""
+    by_hand: str | None = None
+    cache_key: str | None = None
+    reason: str | None = None
+    watch: Watch | None = None
     fingerprint: bytes | None = None
     note: bytes | None = None
     attempts: int = 0
@@ -68,12 +91,34 @@ class Context(Struct, gc=False):
         return self.visit.step.rules.schema if self.visit.step.rules else None
 
     @property
+    def timeout(self) -> float | None:
+        return self.visit.policy.timeout
+
+    @property
+    def idempotency_key(self) -> str | None:
+        return self.visit.run.effects.key_of(self.address) if self.once else None
+
+    @property
     def isolated(self) -> bool:
-        return self.visit.policy.timeout is not None or self.visit.timed
+        return self.visit.policy.timeout is not None or self.visit.timed or self.once is not None
+
+    @property
+    def follows_writers(self) -> bool:
+        return self.leaf.kind.sees_world and self.visit.step.conduct.sources is None
+
+    @property
+    def is_periodic(self) -> bool:
+        """It also runs when nothing has changed."""
+        return self.visit.rerun == "always" or self.visit.step.conduct.secret
+
+    @property
+    def is_lasting(self) -> bool:
+        """What a trial must not do with partial results."""
+        return self.once is not None or self.leaf.name == "write" or self.leaf.kind.asks_person
 
     @property
     def remembered(self) -> Json:
-        return self.visit.run.secrets.unseal(self.note) if self.note else None
+        return self.visit.run.unsealed(self.note) if self.note else None
 
     async def remember(self, note: Json) -> None:
         run = self.visit.run
@@ -97,7 +142,9 @@ class Context(Struct, gc=False):
             await self.sleep(wait)
 
     def log(self, text: str, stream: str = "stderr") -> None:
-        self.visit.run.log(self.address, stream, text)
+        # A secret is not known as one until its step has ended.
+        if not self.visit.step.conduct.secret:
+            self.visit.run.log(self.address, stream, text)
 
     def notice(self, text: str) -> None:
         self.visit.run.notice(text, addresses.plain(self.address))
@@ -117,17 +164,30 @@ class Context(Struct, gc=False):
             prompts.files = PromptFiles(self.root, read_text)
         return prompts.files.render(path, {**self.visit.scope, **values})
 
-    def without_own_changes(self, paths: list[str]) -> list[str]:
+    def earlier_outputs(self) -> dict[str, Json]:
+        from reach_flow.engine.approvals import earlier_outputs
+
+        return earlier_outputs(self.visit)
+
+    async def approval(self, message: str, inputs: Mapping[str, Json], expires: float | None) -> Json:
+        from reach_flow.engine.approvals import decided
+
+        return await decided(self, message, inputs, expires)
+
+    def outside_state(self, paths: list[str]) -> list[str]:
+        """A listing never has the engine's own files, other than those in the session's folder."""
         run = self.visit.run
         state, own = (run.files.name(str(folder)) + "/" for folder in (run.project.state, run.folder.path))
-        paths = [
+        return [
             path
             for path in paths
             if not (name := run.files.name(path)).startswith(state) or name.startswith(own)
         ]
-        checkpoint = run.journal.checkpoints.get(self.address)
-        before = run.stored(checkpoint, "output") if checkpoint and checkpoint.role == "work" else None
+
+    def without_own_changes(self, paths: list[str]) -> list[str]:
+        run, old = self.visit.run, self.old
+        before = run.stored(old, "output") if old and not old.void else None
         before = [path for path in before if isinstance(path, str)] if isinstance(before, list) else []
         return run.files.without_own_changes(
-            paths, before, self.visit.upstream.latest, addresses.plain(self.address)
+            self.outside_state(paths), before, self.visit.upstream.latest, addresses.plain(self.address)
         )

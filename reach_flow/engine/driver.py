@@ -2,24 +2,18 @@
 
 import asyncio
 import signal
-from collections.abc import Iterator
 from contextlib import suppress
 
 from msgspec import Struct
 
-from reach_flow.core import addresses
-from reach_flow.core.errors import StepError
 from reach_flow.core.fault_points import fault_point
-from reach_flow.core.source import Position, Source
 from reach_flow.core.units import format_duration
 from reach_flow.core.values import Json
-from reach_flow.engine.results import Result
+from reach_flow.engine.results import Last, Result
 from reach_flow.engine.run import Run
-from reach_flow.engine.upstream import Upstream
-from reach_flow.engine.visit import Surroundings, Visit, enter_workflow
-from reach_flow.engine.walk import record_group, walk_workflow
-from reach_flow.workflow.definition import Block, Call, Leaf, Step, Workflow
-from reach_flow.workflow.policy import Policy
+from reach_flow.engine.whole import walk_whole
+from reach_flow.store.sessions import is_asked_to_stop, saving
+from reach_flow.workflow.definition import Workflow
 
 GRACE_SECONDS = 5
 _TICK_SECONDS = 0.2
@@ -43,11 +37,17 @@ class Ending(Struct):
     status: str
     output: Json = None
     error: str | None = None
+    pause: str | None = None
+    """Where and why a flag or an answer paused it."""
 
 
 async def drive(run: Run, workflow: Workflow, inputs: dict[str, Json], stopper: Stopper) -> Ending:
-    walking = asyncio.create_task(_walk(run, workflow, inputs))
-    helpers = [asyncio.create_task(_keep_time(run)), asyncio.create_task(_stop_when_asked(run, stopper))]
+    cancelled = asyncio.Event()
+    walking = asyncio.create_task(walk_whole(run, workflow, inputs))
+    helpers = [
+        asyncio.create_task(_keep_time(run, cancelled)),
+        asyncio.create_task(_stop_when_asked(run, stopper, cancelled)),
+    ]
     try:
         finished, _ = await asyncio.wait(
             [walking, *helpers], timeout=workflow.timeout, return_when=asyncio.FIRST_COMPLETED
@@ -59,109 +59,77 @@ async def drive(run: Run, workflow: Workflow, inputs: dict[str, Json], stopper: 
         await run.close()
     for task in finished:
         task.result()
+    result = walking.result() if walking in finished else None
+    if result is not None and result.lets_pass and not run.steering.paused:
+        ending = Ending("succeeded", _shown(run, result))
+    elif cancelled.is_set():
+        ending = Ending("cancelled")
+    elif stopper.signal_number:
+        ending = Ending("paused" if stopper.signal_number == signal.SIGINT else "interrupted")
+    elif result is None:
+        limit = format_duration(workflow.timeout or 0)
+        ending = Ending("failed", error=f"the run timed out after {limit} (the workflow's `timeout`)")
+    else:
+        ending = _short_of_success(run, result)
+    _record(run, ending)
+    return ending
+
+
+def _short_of_success(run: Run, result: Result) -> Ending:
+    error = f"{result.failure.address or 'outputs'}: {result.error}" if result.failure else None
+    # Doubt about an effect is more pressing than a failure, which the next run tries again by itself.
+    if any(waits.action == "resolve" or not error for waits in run.waiting.values()):
+        return Ending("waiting", error=error)
+    if error:
+        return Ending("failed", error=error)
+    latest = result.furthest if isinstance(result, Last) else result
+    return Ending("paused", _shown(run, latest) if latest is not None else None, pause=run.steering.paused)
+
+
+def _shown(run: Run, result: Result) -> Json:
+    run.vault.mode = "mask"
+    return run.secrets.hide(result.output)
+
+
+def _record(run: Run, ending: Ending) -> None:
+    """In one commit, so that the status never tells of a `--rerun` that the journal has forgotten."""
+    journal, session = run.journal, run.journal.session
     run.files.finish()
     run.files.report_excuses()
-    for checkpoint in run.journal.checkpoints.values():
+    for checkpoint in journal.checkpoints.values():
         if checkpoint.status == "running":
             checkpoint.status = "unfinished"
-            run.journal.save_state(checkpoint)
+            journal.save_state(checkpoint)
+    if ending.status == "succeeded":
+        run.effects.forgive_orphans()
+    if ending.status in ("succeeded", "failed") or ending.pause:
+        run.steering.close_reruns(ending.status == "succeeded")
+    session.status, session.error = ending.status, ending.error
+    journal.queue(saving(session))
     fault_point("before_end")
-    run.journal.commit()
-    result = walking.result() if walking in finished else None
-    if result is not None and result.lets_pass:
-        return Ending("succeeded", run.secrets.hide(result.output))
-    if stopper.signal_number:
-        return Ending("paused" if stopper.signal_number == signal.SIGINT else "interrupted")
-    if result is not None and result.failure:
-        return Ending("failed", error=f"{result.failure.address or 'outputs'}: {result.error}")
-    return Ending(
-        "failed",
-        error=f"the run timed out after {format_duration(workflow.timeout or 0)} (the workflow's `timeout`)",
-    )
+    journal.commit()
 
 
-async def _walk(run: Run, workflow: Workflow, inputs: dict[str, Json]) -> Result:
-    await _retire_vanished_steps(run, workflow)
-    outermost = Surroundings(workflow.settings, run.project.environment, {})
-    whole = Step("", Position(Source(workflow.path.name, ""), 0), workflow.block, (), Policy())
-    while True:
-        run.files.start_walk()
-        run.counts.reused = run.counts.skipped = 0
-        visit = Visit(
-            run, outermost, None, whole, Policy(), addresses.ROOT, addresses.ROOT, {}, Upstream(), made=[]
-        )
-        try:
-            visit.surroundings, visit.scope = enter_workflow(run, workflow, inputs, outermost)
-            result = await walk_workflow(visit, workflow)
-        except StepError as error:
-            result = Result(run, "failed", visit.upstream, visit.report(error))
-        if not await _void_makers(run, result):
-            record_group(visit, workflow.block, result)
-            return result
-
-
-async def _void_makers(run: Run, result: Result) -> bool:
-    """Void the steps whose files are needed as they made them. If there are any, the walk starts over."""
-    files, journal = run.files, run.journal
-    if result.lets_pass:
-        files.to_restore.update(
-            entry.maker for entry in result.upstream.altered if files.is_pending(entry.changer)
-        )
-        for checkpoint in journal.shelved() if files.makers else ():
-            files.to_restore.update(files.makers_before(checkpoint))
-    for address in files.to_restore:
-        checkpoint = journal.checkpoints[address]
-        checkpoint.status, checkpoint.reason = (
-            "unfinished",
-            "later steps changed a file that it made, which is needed again",
-        )
-        journal.save_state(checkpoint)
-    if files.to_restore:
-        await journal.synced()
-    return bool(files.to_restore) and not run.stopping.is_set()
-
-
-async def _retire_vanished_steps(run: Run, workflow: Workflow) -> None:
-    if not run.journal.checkpoints:
-        return
-    patterns = {addresses.ROOT, *_patterns(workflow.block, addresses.ROOT)}
-    vanished = [
-        row
-        for row in run.journal.checkpoints.values()
-        if row.pattern not in patterns and row.shelved != "retired"
-    ]
-    for checkpoint in vanished:
-        checkpoint.shelved = "retired"
-        run.journal.save_state(checkpoint)
-    if vanished:
-        await run.journal.synced()
-
-
-def _patterns(block: Block, outer: str) -> Iterator[str]:
-    for step in block.steps:
-        yield (pattern := addresses.of_step(outer, step.id))
-        if step.loop:
-            yield (pattern := addresses.of_item(pattern, ""))
-        if step.until is not None:
-            yield (pattern := addresses.of_round(pattern, ""))
-        if not isinstance(step.body, Leaf):
-            yield from _patterns(
-                step.body.workflow.block if isinstance(step.body, Call) else step.body, pattern
-            )
-
-
-async def _keep_time(run: Run) -> None:
+async def _keep_time(run: Run, cancelled: asyncio.Event) -> None:
     """Lets others see logs and slow steps while the run is going, at no cost to quick steps."""
+    journal = run.journal
     while True:
         await asyncio.sleep(_TICK_SECONDS)
         busy, run.busy = run.busy, {}
         for visit in busy.values():
-            run.journal.save_state(visit.row(visit.role, "running"))
-        run.journal.commit()
+            journal.save_state(visit.row(visit.role, "running"))
+        journal.commit()
+        if is_asked_to_stop(journal.database, journal.session.id):
+            cancelled.set()
 
 
-async def _stop_when_asked(run: Run, stopper: Stopper) -> None:
-    await stopper.asked.wait()
+async def _stop_when_asked(run: Run, stopper: Stopper, cancelled: asyncio.Event) -> None:
+    causes = [asyncio.ensure_future(event.wait()) for event in (stopper.asked, cancelled)]
+    try:
+        await asyncio.wait(causes, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for cause in causes:
+            cause.cancel()
     run.interrupt(stopper.signal_number or signal.SIGTERM)
     with suppress(TimeoutError):
         await asyncio.wait_for(stopper.insisted.wait(), GRACE_SECONDS)

@@ -3,11 +3,11 @@
 import os
 import subprocess
 from collections.abc import Iterator, Mapping
-from datetime import datetime
 from pathlib import Path
 
 from reach_flow.core.errors import StepError
 from reach_flow.core.secrets import Secrets, holds_secrets
+from reach_flow.core.units import format_time
 from reach_flow.core.values import Json, as_text, digest
 from reach_flow.store.sessions import Session
 from reach_flow.workflow.visibility import SESSION_KEYS
@@ -16,7 +16,8 @@ from reach_flow.workflow.visibility import SESSION_KEYS
 class SessionFolder(Mapping[str, Json]):
     """Also what templates read as `session`. Nothing is made until it is asked for."""
 
-    def __init__(self, state: Path, session: Session, secrets: Secrets) -> None:
+    def __init__(self, state: Path, session: Session, secrets: Secrets, is_dry: bool) -> None:
+        self._is_dry = is_dry
         self._session = session
         self._secrets = secrets
         self.path = state / "sessions" / session.id
@@ -30,9 +31,9 @@ class SessionFolder(Mapping[str, Json]):
 
     def __getitem__(self, key: str) -> Json:
         if key == "dir":
-            return str(_private_folder(self.path))
+            return str(self.path if self._is_dry else _private_folder(self.path))
         if key == "started_at":
-            return datetime.fromtimestamp(self._session.started_at).astimezone().isoformat(timespec="seconds")
+            return format_time(self._session.started_at)
         return {"id": self._session.id}[key]
 
     def __iter__(self) -> Iterator[str]:
@@ -57,8 +58,11 @@ class SessionFolder(Mapping[str, Json]):
     def _write(self, output: Json) -> str:
         sealed = self._secrets.seal(output)
         is_secret = holds_secrets(sealed)
-        folder = _private_folder(self.secret_outputs if is_secret else self.outputs)
+        folder = self.secret_outputs if is_secret else self.outputs
         path = folder / f"{digest(sealed)}.{'txt' if isinstance(output, str) else 'json'}"
+        if self._is_dry:
+            return str(path)
+        _private_folder(folder)
         content = as_text(output).encode()
         try:
             if is_secret and not self._sweeper:

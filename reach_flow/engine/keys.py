@@ -5,12 +5,13 @@ from reach_flow.core.errors import StepError
 from reach_flow.core.secrets import Secrets
 from reach_flow.core.values import Json, as_text, brief, decode, digest, type_name
 from reach_flow.templates.template import Scope
-from reach_flow.workflow.definition import Loop, render
+from reach_flow.workflow.conduct import missing_key
+from reach_flow.workflow.definition import Loop, Step, render
 
 _LONGEST_KEY = 120
 
 
-def items_and_keys(loop: Loop, scope: Scope, secrets: Secrets) -> tuple[list[Json], list[str]]:
+def items_and_keys(step: Step, loop: Loop, scope: Scope, secrets: Secrets) -> tuple[list[Json], list[str]]:
     source = render(loop.items, scope)
     if not isinstance(source, list | dict):
         fixes = {
@@ -27,6 +28,8 @@ def items_and_keys(loop: Loop, scope: Scope, secrets: Secrets) -> tuple[list[Jso
         if isinstance(source, list)
         else [{"key": key, "value": value} for key, value in source.items()]
     )
+    if error := missing_key(step, source):
+        raise error
     if loop.key is None:
         return items, _numbered([_key_text(element, secrets) for element in source])
     scope = dict(scope)

@@ -26,7 +26,15 @@ class LoopWalk:
         self._run = visit.run
         self._name = loop.name
         self._walk_item = walk_item
-        self._items, self._keys = items_and_keys(loop, visit.scope, visit.run.secrets)
+        self._items, self._keys = items_and_keys(visit.step, loop, visit.scope, visit.run.secrets)
+        known = self._run.lineages.get(id(self._items))
+        self._lineage = known[1] if known else digest(self._run.secrets.seal(self._items))
+        self._all_keys, self._limit = self._keys, self._run.steering.flags.limit
+        if self._limit is not None and len(self._items) > self._limit:
+            self._items, self._keys = self._items[: self._limit], self._keys[: self._limit]
+            self._run.steering.paused = (
+                self._run.steering.paused or f"after a trial of {counted(self._limit, 'item')}"
+            )
         self._not_started = visit.unfinished()
         self._parts = [self._not_started] * len(self._items)
         self._progress = LoopProgress(len(self._items))
@@ -34,13 +42,11 @@ class LoopWalk:
         self._streak: list[Result] = []
         self._gave_up = False
         self._made: list[str] = []
-        known = self._run.lineages.get(id(self._items))
-        self._lineage = known[1] if known else digest(self._run.secrets.seal(self._items))
         self._split_upstream()
 
     async def walk(self) -> Result:
         visit, run = self._visit, self._run
-        clock, made_before = run.journal.clock, visit.made_nearby()
+        clock, made_before, touches = run.journal.clock, visit.made_nearby(), len(run.files.touches)
         visit.begin("loop")
         await self._record_keys()
         run.emit(LoopStarted(visit.address, visit.in_loop, self._progress))
@@ -56,24 +62,39 @@ class LoopWalk:
             raise
         finally:
             if not visit.in_loop:
-                run.explain_items()
+                run.explain_items(visit.pattern)
             run.emit(LoopEnded(visit.address, visit.in_loop, self._progress, time.time() - visit.started_at))
         result = self._result()
         if run.journal.clock > clock:
             run.files.sweep(visit.address, made_before)
         run.files.pass_by(visit.address)
         made_before += self._made
-        record_container(visit, "loop", result, None)
+        if (
+            visit.policy.max_concurrent == 1
+            and result.lets_pass
+            and run.files.touches[touches + 1 : touches + 2]
+        ):
+            places = {addresses.of_item(visit.address, key): place for place, key in enumerate(self._keys)}
+            run.restoring.check_order(run.files.touches[touches:], places, visit.address)
+        # The stored keys may be more than a trial has tried.
+        record_container(
+            visit, "loop", result, None, None if self._limit is None else encode(len(self._keys))
+        )
         return result
 
     async def _record_keys(self) -> None:
         """Items that are no longer in the list are retired before any other can overwrite their files."""
         visit, journal = self._visit, self._run.journal
-        keys, old = encode(self._keys), journal.checkpoints.get(visit.address)
+        keys, old = encode(self._all_keys), journal.checkpoints.get(visit.address)
+        if journal.effects and not visit.upstream.is_trial:
+            self._run.effects.note_items(visit.address, self._all_keys)
         if old and old.role == "loop" and old.fingerprint == digest(keys).encode():
             return
         before = decode(journal.read(old, "output")) if old and old.role == "loop" and old.fingerprint else []
-        gone = set(before).difference(self._keys)
+        gone = set(before).difference(self._all_keys)
+        if visit.upstream.is_trial:
+            # They may only be missing because an earlier loop was cut short.
+            keys, gone = encode([*self._all_keys, *sorted(gone)]), set()
         for key in gone:
             journal.retire(addresses.of_item(visit.address, key))
         record_container(visit, "loop", Result(self._run, "running", visit.upstream), keys)
@@ -108,6 +129,8 @@ class LoopWalk:
             progress.done += result.status != "unfinished"
             if result.failure:
                 self._note_failure(result, result.failure)
+            elif item.is_doubted:
+                self._lengthen_streak(result)
             elif result.status == "skipped":
                 progress.skipped += 1
             elif journal.clock > clock:
@@ -121,14 +144,18 @@ class LoopWalk:
     def _note_failure(self, result: Result, failure: Failure) -> None:
         self._progress.failed += 1
         if failure.fresh:
-            self._streak.append(result)
-            too_many = len(self._streak) >= self._visit.policy.max_failures
-            if self._gave_up or failure.final or (too_many and self._started < len(self._items)):
-                self._gave_up = True
-                # So many in a row point to one cause, such as a bad key. None is kept as an item's result.
-                for each in self._streak:
-                    reopen(self._visit, each.failure.causes if each.failure else ())
-                self._streak.clear()
+            self._gave_up = self._gave_up or failure.final
+            self._lengthen_streak(result)
+
+    def _lengthen_streak(self, result: Result) -> None:
+        self._streak.append(result)
+        too_many = len(self._streak) >= self._visit.policy.max_failures
+        if self._gave_up or (too_many and self._started < len(self._items)):
+            self._gave_up = True
+            # So many in a row point to one cause, such as a bad key. None is kept as an item's result.
+            for each in self._streak:
+                reopen(self._visit, each.failure.causes if each.failure else ())
+            self._streak.clear()
 
     def _result(self) -> Result:
         failures = [
@@ -144,7 +171,7 @@ class LoopWalk:
         )
         result = Looped(self._run, status, self._upstream_after(), failure)
         result.names, result.elements, result.parts = self._keys, self._items, self._parts
-        result.lineage, result.views = self._lineage, {}
+        result.lineage = self._lineage
         return result
 
     def _summary(self, failures: list[Failure]) -> Failure:
@@ -181,7 +208,7 @@ class LoopWalk:
             elif entry.changer == self._visit.address:
                 self._altered.setdefault("", []).append(entry)
         others = [loop.latest for loop in upstream.loops if loop not in self._same]
-        self._shared = Upstream(max([upstream.mark, *others]), (), tuple(shared))
+        self._shared = Upstream(max([upstream.mark, *others]), (), tuple(shared), upstream.is_trial)
 
     def _upstream_of(self, place: int) -> Upstream:
         if not self._same and not self._altered:
@@ -191,7 +218,7 @@ class LoopWalk:
         # What the loop as a whole changed was changed by items that have finished.
         has_run = (old := self._run.journal.checkpoints.get(address)) is not None and old.is_finished
         altered = (*self._altered.get(address, ()), *(self._altered.get("", ()) if has_run else ()))
-        return Upstream(mark, (), self._shared.altered + altered)
+        return Upstream(mark, (), self._shared.altered + altered, self._shared.is_trial)
 
     def _upstream_after(self) -> Upstream:
         before, is_pending = self._visit.upstream, self._run.files.is_pending
@@ -207,4 +234,4 @@ class LoopWalk:
         altered = tuple(
             entry for entry in dict.fromkeys((*before.altered, *own)) if is_pending(entry.changer)
         )
-        return Upstream(before.mark, loops, altered)
+        return Upstream(before.mark, loops, altered, self._limit is not None)

@@ -1,10 +1,11 @@
 """How a step, item or round ended. A result is also what templates read as `steps.ID`."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from msgspec import Struct
 
+from reach_flow.core.errors import Unforeseeable
 from reach_flow.core.source import Fault
 from reach_flow.core.values import Json
 from reach_flow.engine.upstream import Upstream
@@ -13,6 +14,7 @@ from reach_flow.store.checkpoint import Checkpoint
 if TYPE_CHECKING:
     from reach_flow.engine.run import Run
 
+T = TypeVar("T")
 _UNREAD: Any = object()
 
 
@@ -30,7 +32,7 @@ class Failure(Struct, gc=False):
 class Result(Mapping[str, Json]):
     """`status` is `succeeded`, `skipped`, `failed`, or `unfinished`: not started, or cut off."""
 
-    __slots__ = ("_output", "failure", "lets_pass", "run", "status", "upstream")
+    __slots__ = ("_output", "_views", "failure", "lets_pass", "run", "status", "upstream")
 
     def __init__(
         self,
@@ -47,12 +49,27 @@ class Result(Mapping[str, Json]):
         self.lets_pass = status in ("succeeded", "skipped")
         """Whether the steps that wait for it may start."""
         self._output = output
+        self._views: dict[str, Json] | None = None
 
     @property
     def output(self) -> Json:
-        if self._output is _UNREAD:
-            self._output = self._read_output() if self.status == "succeeded" else None
-        return self._output
+        if self._output is not _UNREAD:
+            return self._output
+        reads = self.run.vault.reads
+        output = self._read_output() if self.status == "succeeded" else None
+        if self.run.vault.reads == reads:
+            self._output = output
+        return output
+
+    def view(self, name: str, make: Callable[[], T]) -> T:
+        """Something made from this result, kept for the next template unless it holds a secret output."""
+        views = self._views = self._views or {}
+        if name in views:
+            return cast(T, views[name])
+        reads, value = self.run.vault.reads, make()
+        if self.run.vault.reads == reads:
+            views[name] = value
+        return value
 
     @property
     def error(self) -> str | None:
@@ -88,14 +105,45 @@ class Stored(Result):
         return self.run.stored(self.checkpoint, "output")
 
     def _extra(self, key: str) -> Json:
-        return (self.run.stored(self.checkpoint, "extras") or {}).get(key)
+        extra = (self.view("extras", lambda: self.run.stored(self.checkpoint, "extras")) or {}).get(key)
+        return _Headers(extra) if key == "headers" and extra else extra
+
+
+class _Headers(dict[str, str]):
+    """Stored in lower case, and found in any."""
+
+    def __missing__(self, name: str) -> str:
+        if name == name.lower():
+            raise KeyError(name)
+        return self[name.lower()]
+
+    def __contains__(self, name: object) -> bool:
+        return super().__contains__(str(name).lower())
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return super().get(name.lower(), default)
+
+
+class Unforeseen(Result):
+    """In a plan: that of a step that would run."""
+
+    __slots__ = ("address",)
+    address: str
+
+    def __getitem__(self, key: str) -> Json:
+        return self.output
+
+    def _read_output(self) -> Json:
+        raise Unforeseeable(self.address)
 
 
 class Last(Result):
     """A group's or a repeat's: the output of the last of its parts."""
 
-    __slots__ = ("parts",)
+    __slots__ = ("furthest", "parts")
     parts: Sequence[Result]
+    furthest: Result | None
+    """Of a group that was paused: the last of its steps that did finish."""
 
     def _read_output(self) -> Json:
         return self.parts[-1].output
@@ -105,13 +153,12 @@ class Last(Result):
 
 
 class Looped(Result):
-    __slots__ = ("elements", "lineage", "names", "parts", "views")
+    __slots__ = ("elements", "lineage", "names", "parts")
     names: Sequence[str]
     elements: Sequence[Json]
     parts: Sequence[Result]
     lineage: str
     """Shared by the loops whose items stand for the same things, place by place."""
-    views: dict[str, list[Json]]
 
     def _read_output(self) -> Json:
         return self._adopt([part.output for part in self.parts])
@@ -119,9 +166,7 @@ class Looped(Result):
     def _extra(self, key: str) -> Json:
         if key not in ("results", "rows"):
             return None
-        if key not in self.views:
-            self.views[key] = self._adopt(self._results() if key == "results" else self._rows())
-        return self.views[key]
+        return self.view(key, lambda: self._adopt(self._results() if key == "results" else self._rows()))
 
     def _adopt(self, view: list[Json]) -> list[Json]:
         self.run.lineages[id(view)] = view, self.lineage

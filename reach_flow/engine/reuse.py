@@ -6,7 +6,7 @@ from typing import Protocol
 from msgspec import Struct, json, structs
 
 from reach_flow.core import addresses
-from reach_flow.core.values import decode
+from reach_flow.engine.fingerprints import describe_change
 from reach_flow.engine.upstream import Altered, Mark
 from reach_flow.store.checkpoint import Checkpoint, OwnChange
 
@@ -21,6 +21,8 @@ class Touched(Struct, omit_defaults=True):
     appended: dict[str, str | None] = {}
     changed: list[str] = []
     """Other files that it is known to have changed or removed."""
+    removed: list[str] = []
+    """The arguments among those that it removed."""
     intended: dict[str, str | None] = {}
     """What an attempt that is under way set out to write, as it was before."""
 
@@ -47,9 +49,25 @@ class World(Protocol):
     def is_upstream(self, change: OwnChange, latest: Mark) -> bool: ...
 
 
+class Present(Struct, gc=False):
+    """A step as it is now."""
+
+    fingerprint: bytes
+    latest: Mark
+    """The last write by the steps before it."""
+    follows_writers: bool
+    sources: Sequence[str] = ()
+    """The files that its `sources` match, apart from those that later steps made."""
+    is_due: bool = False
+    """It runs in every run, or its secret is needed, and it has not yet run in this one."""
+
+
 class Verdict(Struct, frozen=True, gc=False):
     reason: str | None = None
     """Why it runs again; None to reuse it."""
+    rests_on_files: bool = False
+    """The reason would fall away if a file were put back."""
+    follows_writer: bool = False
     excused: Sequence[str] = ()
     """Data files that changed and do not count."""
     altered: Sequence[Altered] = ()
@@ -57,54 +75,55 @@ class Verdict(Struct, frozen=True, gc=False):
 
 
 REUSE = Verdict()
+DUE = "it runs anew in each run"
 
 
-def decide(
-    checkpoint: Checkpoint,
-    fingerprint: bytes,
-    touched: Touched | None,
-    latest: Mark,
-    follows_writers: bool,
-    world: World,
-) -> Verdict:
-    """Changes nothing. `latest` is the last write by the steps before this one."""
-    if checkpoint.fingerprint != fingerprint:
-        return Verdict(_changed_settings(checkpoint.fingerprint, fingerprint))
-    verdict = REUSE
-    if touched:
-        verdict = _check_data(checkpoint, touched, latest, world)
-        if not verdict.reason:
-            check = _check_appended if touched.appended else _check_made
-            verdict = structs.replace(check(checkpoint, touched, latest, world), excused=verdict.excused)
-        # An append is never repeated just in case.
-        if verdict.reason or touched.appended:
-            return verdict
-    if follows_writers and latest.at > checkpoint.sequence:
-        return Verdict(f"{addresses.plain(latest.address)} ran after it, and may have changed what it reads")
+def decide(checkpoint: Checkpoint, touched: Touched | None, now: Present, world: World) -> Verdict:
+    """Changes nothing."""
+    if checkpoint.void:
+        return Verdict(checkpoint.void)
+    if checkpoint.fingerprint != now.fingerprint:
+        # A result that was set by hand for a step that could not even be rendered fits what comes first.
+        is_open = checkpoint.by_hand and checkpoint.fingerprint is None
+        return REUSE if is_open else Verdict(describe_change(checkpoint.fingerprint, now.fingerprint))
+    if checkpoint.by_hand:
+        return REUSE
+    verdict = _check_files(checkpoint, touched or Touched(), now, world) if touched or now.sources else REUSE
+    if verdict.reason:
+        return verdict
+    if now.is_due:
+        return Verdict(DUE)
+    # An append is never repeated just in case.
+    is_append = touched is not None and bool(touched.appended)
+    if (
+        now.follows_writers
+        and not is_append
+        and now.latest.at > max(checkpoint.sequence, checkpoint.accepted)
+    ):
+        reason = f"{addresses.plain(now.latest.address)} ran after it, and may have changed what it reads"
+        return Verdict(reason, follows_writer=True)
     return verdict
 
 
-def _changed_settings(before: bytes | None, now: bytes) -> str:
-    old, new = decode(before or b"{}"), decode(now)
-    changed = [part for part in new | old if old.get(part) != new.get(part)]
-    return (
-        f"{' and '.join(changed[:3])} changed"
-        if old.keys() & new.keys() or len(changed) == 1
-        else "its settings changed"
-    )
+def _check_files(checkpoint: Checkpoint, touched: Touched, now: Present, world: World) -> Verdict:
+    data = _check_data(checkpoint, touched, now, world)
+    if data.reason:
+        return data
+    for path in (*touched.changed, *touched.appended):
+        if world.restarted(path) > max(checkpoint.sequence, checkpoint.accepted):
+            return Verdict(f"{path} was made afresh")
+    check = _check_appended if touched.appended else _check_made
+    return structs.replace(check(checkpoint, touched, now.latest, world), excused=data.excused)
 
 
 def _later_change(checkpoint: Checkpoint, path: str, latest: Mark, world: World) -> OwnChange | None:
     """What a step after this one did to the file, if that is how it still is."""
     change = world.own_change(path)
-    return (
-        change
-        if change and change.sequence > checkpoint.sequence and not world.is_upstream(change, latest)
-        else None
-    )
+    is_later = change and change.sequence > checkpoint.sequence and not world.is_upstream(change, latest)
+    return change if is_later else None
 
 
-def _check_data(checkpoint: Checkpoint, touched: Touched, latest: Mark, world: World) -> Verdict:
+def _check_data(checkpoint: Checkpoint, touched: Touched, now: Present, world: World) -> Verdict:
     excused = []
     for path, state in (touched.named | touched.read).items():
         if world.matches(path, state):
@@ -114,9 +133,15 @@ def _check_data(checkpoint: Checkpoint, touched: Touched, latest: Mark, world: W
         left_for_later = (
             world.interrupted and not world.own_change(path) and (path in touched.named or not exists)
         )
-        if not (left_for_later or _later_change(checkpoint, path, latest, world)):
-            return Verdict(f"{path} {'changed' if exists else 'is gone'}")
+        if not (left_for_later or _later_change(checkpoint, path, now.latest, world)):
+            return Verdict(f"{path} {'changed' if exists else 'is gone'}", rests_on_files=True)
         excused.append(path)
+    for path in now.sources:
+        if path not in touched.read and path not in touched.made and path not in touched.changed:
+            return Verdict(f"{path} is new", rests_on_files=True)
+    for path in () if world.interrupted else touched.removed:
+        if world.exists(path) and not _later_change(checkpoint, path, now.latest, world):
+            return Verdict(f"{path}, which it removed, is back", rests_on_files=True)
     return Verdict(excused=excused)
 
 
@@ -128,23 +153,20 @@ def _check_made(checkpoint: Checkpoint, touched: Touched, latest: Mark, world: W
         if change := _later_change(checkpoint, path, latest, world):
             altered.append(Altered(path, checkpoint.address, change.address))
         elif not world.exists(path):
-            return Verdict(f"{path} is gone")
+            return Verdict(f"{path} is gone", rests_on_files=True)
         elif (change := world.own_change(path)) and change.sequence > checkpoint.sequence:
-            return Verdict(f"{addresses.plain(change.address)} rewrote {path}")
+            return Verdict(f"{addresses.plain(change.address)} rewrote {path}", rests_on_files=True)
     return Verdict(altered=altered)
 
 
 def _check_appended(checkpoint: Checkpoint, touched: Touched, latest: Mark, world: World) -> Verdict:
     altered = []
     for path, tail in touched.appended.items():
-        if world.restarted(path) > checkpoint.sequence:
-            return Verdict(f"{path} was started afresh")
         if tail is None or world.still_holds(path, tail):
             continue
-        if latest.at > checkpoint.sequence:
-            return Verdict(f"{path} was started afresh", lost_appends=[path])
-        if change := _later_change(checkpoint, path, latest, world):
+        change = None if latest.at > checkpoint.sequence else _later_change(checkpoint, path, latest, world)
+        if change:
             altered.append(Altered(path, checkpoint.address, change.address))
-        elif not world.exists(path):
-            return Verdict(f"{path} was started afresh", lost_appends=[path])
+        elif latest.at > checkpoint.sequence or not world.exists(path):
+            return Verdict(f"{path} was made afresh", rests_on_files=True, lost_appends=[path])
     return Verdict(altered=altered)

@@ -2,24 +2,31 @@
 
 import asyncio
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from reach_flow.core.errors import Stopped
-from reach_flow.core.events import Counts, Listener, Logged, Notice, RunsAgain, Spending
+from reach_flow.core.events import Counts, Listener, Logged, Notice, RunsAgain, Spending, Waits
 from reach_flow.core.secrets import Secrets
 from reach_flow.core.units import Rate
 from reach_flow.core.values import Json
+from reach_flow.engine.effects import Effects
 from reach_flow.engine.folder import SessionFolder
+from reach_flow.engine.reasons import summarise
+from reach_flow.engine.restoring import Restoring
 from reach_flow.engine.services import Services
+from reach_flow.engine.steering import Steering
 from reach_flow.engine.tracker import FileTracker
+from reach_flow.engine.turns import Turns
+from reach_flow.engine.vault import Vault
 from reach_flow.store.checkpoint import Checkpoint
 from reach_flow.store.journal import Journal
-from reach_flow.store.sessions import Session
 from reach_flow.workflow.project import Project
 
 if TYPE_CHECKING:
+    from reach_flow.engine.person import Person
+    from reach_flow.engine.planning import Plan
     from reach_flow.engine.results import Result
     from reach_flow.engine.visit import Visit
 
@@ -28,36 +35,52 @@ class Run:
     def __init__(
         self,
         project: Project,
-        session: Session,
         journal: Journal,
         secrets: Secrets,
-        listener: Listener,
+        steering: Steering,
         services: Services,
+        listener: Listener,
     ) -> None:
+        """The journal's session still has the status that the last run left."""
         self.project = project
         self.journal = journal
         self.secrets = secrets
-        self.emit = listener
+        self.steering = steering
         self.services = services
-        self.folder = SessionFolder(project.state, session, secrets)
-        own_folders = (f"{self.folder.outputs}/", f"{self.folder.secret_outputs}/")
-        interrupted = session.status == "interrupted"
-        self.files = FileTracker(project.root, journal, secrets, interrupted, own_folders, self.notice)
-        self.counts = Counts()
-        self.spending = Spending()
+        self.emit = listener
+        self.plan: Plan | None = None
+        self.person: Person | None = None
         self.began = journal.clock
         """A checkpoint with a later sequence was made by this run."""
+        self.folder = SessionFolder(project.state, journal.session, secrets, journal.is_dry)
+        own_folders = (f"{self.folder.outputs}/", f"{self.folder.secret_outputs}/")
+        interrupted = journal.session.status == "interrupted"
+        self.files = FileTracker(project.root, journal, secrets, interrupted, own_folders, self.notice)
+        self.restoring = Restoring(self.files, journal)
+        self.effects = Effects(journal)
+        self.vault = Vault(secrets)
+        self.turns = Turns(self)
+        self.counts = Counts()
+        self.spending = Spending()
         self.stopping = asyncio.Event()
+        self.halted = False
+        """What is running may finish, and nothing new starts."""
         self.busy: dict[str, Visit] = {}
         """What is under way and not yet recorded as running."""
-        self.failures: dict[str, Result] = {}
+        self.settled: dict[str, Result] = {}
+        """What has failed or waits, and is not tried again by another walk of this run."""
+        self.waiting: dict[str, Waits] = {}
         self.lineages: dict[int, tuple[list[Json], str]] = {}
         self._next_start: dict[str, float] = {}
         self._noticed: set[str] = set()
-        self._reasons: Counter[tuple[str, str]] = Counter()
+        self._explained: set[tuple[type[RunsAgain], str]] = set()
+        self._reasons: defaultdict[tuple[type[RunsAgain], str], Counter[str]] = defaultdict(Counter)
 
     def stored(self, checkpoint: Checkpoint, field: str) -> Json:
-        return self.secrets.unseal(self.journal.read(checkpoint, field))
+        return self.secrets.unseal(self.journal.read(checkpoint, field), self.vault.value_of)
+
+    def unsealed(self, data: bytes) -> Json:
+        return self.secrets.unseal(data, self.vault.value_of)
 
     def interrupt(self, signal_number: int) -> None:
         self.stopping.set()
@@ -90,14 +113,19 @@ class Run:
             self._noticed.add(text)
             self.emit(Notice(address, self.secrets.mask(text)))
 
-    def explain(self, visit: "Visit", reason: str) -> None:
+    def explain(self, visit: "Visit", reason: str, event: type[RunsAgain] = RunsAgain) -> None:
         """Say why a step runs again: at once, or for the items of a loop together when it ends."""
+        if event is not RunsAgain:
+            # Each walk meets it again.
+            if (event, visit.address) in self._explained:
+                return
+            self._explained.add((event, visit.address))
         if visit.in_loop:
-            self._reasons[visit.pattern, reason] += 1
+            self._reasons[event, visit.pattern][reason] += 1
         else:
-            self.emit(RunsAgain(visit.address, reason))
+            self.emit(event(visit.address, reason))
 
-    def explain_items(self) -> None:
-        for (pattern, reason), count in self._reasons.items():
-            self.emit(RunsAgain(pattern, reason, count))
-        self._reasons.clear()
+    def explain_items(self, loop_pattern: str) -> None:
+        for event, pattern in [key for key in self._reasons if key[1].startswith(f"{loop_pattern}[")]:
+            reasons = self._reasons.pop((event, pattern))
+            self.emit(event(pattern, summarise(reasons), reasons.total()))

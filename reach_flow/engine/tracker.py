@@ -12,7 +12,7 @@ from reach_flow.core.names import counted
 from reach_flow.core.secrets import Secrets
 from reach_flow.core.values import encode
 from reach_flow.engine.reuse import Touched, decode_touched
-from reach_flow.engine.upstream import Mark, Upstream
+from reach_flow.engine.upstream import Mark
 from reach_flow.store.checkpoint import Checkpoint, OwnChange
 from reach_flow.store.journal import Journal
 from reach_flow.system.files import FileStates, Signature
@@ -29,6 +29,14 @@ class Watch(Struct, gc=False):
     makes: list[str]
     appends: bool
     absent: set[str]
+
+
+class Touch(Struct, gc=False):
+    """A step's write to a file."""
+
+    path: str
+    checkpoint: Checkpoint
+    replaces: bool
 
 
 class FileTracker:
@@ -54,13 +62,18 @@ class FileTracker:
         self._seen: dict[str, Signature | None] = {}
         """The files that this run's checkpoints rest on, as last seen."""
         self._changers = {change.address for change in journal.own_changes.values()}
+        self._changers_by_outer: dict[str, list[str]] | None = None
         self._passed: set[str] = set()
         self._listed = False
         self._excused: dict[str, set[str]] = {}
         self.makers: dict[str, Checkpoint] = {}
         """The first step of this walk to make each file."""
-        self.to_restore: set[str] = set()
-        """Makers that must run again before the walk can go on."""
+        self.producers: dict[str, Checkpoint] = {}
+        """The same for files that the session created with a step that only names them."""
+        self.touches: list[Touch] = []
+        """All of this walk's, in the order that it met them."""
+        self._touched: set[str] = set()
+        self._removed: set[str] = set()
         for checkpoint in journal.checkpoints.values():
             if checkpoint.files and checkpoint.status == "running":
                 self._settle_cut_off(checkpoint, decode_touched(checkpoint.files))
@@ -87,46 +100,60 @@ class FileTracker:
         if address in self._changers:
             self._passed.add(address)
 
+    def pass_by_all(self, outer: str) -> None:
+        """For a plan, which does not always go inside."""
+        if self._changers_by_outer is None:
+            self._changers_by_outer = {}
+            for address in self._changers:
+                for each in (*addresses.outer_addresses(address), address):
+                    self._changers_by_outer.setdefault(each, []).append(address)
+        self._passed.update(self._changers_by_outer.get(outer, ()))
+
     def start_walk(self) -> None:
-        self._passed.clear()
-        self.makers.clear()
-        self.to_restore.clear()
+        for state in (self._passed, self.makers, self.producers, self.touches, self._touched):
+            state.clear()
 
     def reuse(
-        self, checkpoint: Checkpoint, touched: Touched, excused: Sequence[str], made: list[str]
+        self,
+        checkpoint: Checkpoint,
+        touched: Touched,
+        excused: Sequence[str],
+        adds_to: Sequence[str],
+        made: list[str],
     ) -> None:
         for path in excused:
             self._excused.setdefault(addresses.plain(checkpoint.address), set()).add(path)
             self._own_up_if_gone(path)
-        self._follow(checkpoint, touched, made)
+        self._follow(checkpoint, touched, adds_to, made)
 
-    def require_restored(
-        self, address: str, old: Checkpoint | None, upstream: Upstream, makes: Sequence[str]
-    ) -> bool:
-        """Whether a file must first be made again for this step to meet what a clean run would."""
-        makers = {
-            entry.maker
-            for entry in upstream.altered
-            # A `write` that was cut off copes with its own remains.
-            if self.is_pending(entry.changer)
-            and not (entry.changer == address and entry.path in makes and old and not old.is_finished)
-        }
-        if old and old.files and old.is_finished:
-            makers.update(self.makers_before(old))
-        self.to_restore |= makers
-        return bool(makers)
+    def as_now(self, touched: Touched, basis: Basis) -> Touched:
+        """The record of a step's files, as if it had found and left them as they are."""
+        content = self._states.content
+        named = (
+            path for path in self._names(basis.names) if path not in touched.changed and self.exists(path)
+        )
+        return Touched(
+            read={path: content(path) for path in self._names(basis.reads)},
+            named={path: content(path) for path in named if path not in touched.made},
+            made={
+                path: state if self.exists(path) or self.own_change(path) else None
+                for path, state in touched.made.items()
+            },
+            appended={
+                path: tail if tail and self.still_holds(path, tail) else None
+                for path, tail in touched.appended.items()
+            },
+            changed=touched.changed,
+        )
 
-    def makers_before(self, discarded: Checkpoint) -> Iterable[str]:
-        """The makers of the files that still hold what a checkpoint, now void, did to them."""
-        touched = decode_touched(discarded.files or b"{}")
-        for path in (*touched.made, *touched.appended, *touched.changed):
-            maker = self.makers.get(path)
-            if maker and maker is not discarded and maker.sequence < discarded.sequence:
-                yield maker.address
+    def add_made(self, watch: Watch, paths: Iterable[str]) -> None:
+        new = set(self._names(list(paths))).difference(watch.makes)
+        watch.makes += sorted(new)
+        watch.absent |= new
 
     def watch(self, basis: Basis) -> Watch:
         read = {path: self._states.content(path) for path in self._names(basis.reads)}
-        named = {path: self._states.signature(path) for path in self._names(basis.names) if path not in read}
+        named = {path: self._states.signature(path) for path in self._names(basis.names)}
         makes = self._names(basis.makes)
         if basis.appends:
             self.restart([path for path in makes if self._went_missing(path)])
@@ -135,20 +162,24 @@ class FileTracker:
 
     def intent(self, watch: Watch) -> dict[str, str | None]:
         """The files whose change must be put down to this step even if it is cut off."""
-        return {path: self._states.sketch(path) for path in watch.makes if path in self._seen or self._listed}
+        paths = [path for path in watch.makes if path in self._seen or self._listed]
+        paths += [path for path in watch.named if path in self.makers]
+        return {path: self._states.sketch(path) for path in paths}
 
     def restart(self, paths: Sequence[str]) -> None:
         for path in paths:
             now = self._journal.tick()
-            self._journal.save_own_change(OwnChange(path, _RESTARTED, "", 0, 0, False, now))
+            self._journal.save_own_change(OwnChange(path, _RESTARTED, "", 0, 0, False, now, False))
 
     def compare(self, watch: Watch, writes: bool, nearby: Sequence[str]) -> Touched:
         """What a step did to its files, and to those made `nearby` if it does not say what it writes."""
-        touched = Touched(watch.read)
+        touched = Touched(dict(watch.read))
         for path, before in watch.named.items():
-            if writes and self._states.signature(path) != before:
+            if writes and (now := self._states.signature(path)) != before:
+                touched.read.pop(path, None)
                 touched.changed.append(path)
-            elif before:
+                touched.removed += [path] * (now is None)
+            elif (before or path in self.makers) and path not in watch.read:
                 touched.named[path] = self._states.content(path)
         for path in watch.makes:
             if watch.appends:
@@ -156,24 +187,45 @@ class FileTracker:
             else:
                 touched.made[path] = self._states.content(path)
             touched.named.pop(path, None)
-        if writes and not watch.makes:
-            touched.changed += [path for path in self._differing(nearby) if path not in touched.changed]
+            touched.read.pop(path, None)
+        if writes:
+            touched.changed = [
+                path
+                for path in dict.fromkeys(touched.changed + self._differing(nearby))
+                if path not in touched.made and path not in touched.appended
+            ]
         return touched
 
-    def record(self, checkpoint: Checkpoint, watch: Watch, touched: Touched, made: list[str]) -> None:
+    def record(
+        self, checkpoint: Checkpoint, watch: Watch, touched: Touched, adds_to: Sequence[str], made: list[str]
+    ) -> None:
+        # An input that was moved away and turns up again is a new input. Anything else is somebody's output.
+        self._removed.update(path for path in touched.removed if path not in self._seen)
         for path in {*touched.changed, *touched.made, *touched.appended}:
-            self._record(path, checkpoint.address, checkpoint.sequence, checkpoint.mark, path in watch.absent)
+            is_afresh = checkpoint.is_finished and path in touched.made and path not in self._touched
+            self._record(
+                path,
+                checkpoint.address,
+                checkpoint.sequence,
+                checkpoint.mark,
+                path in watch.absent,
+                is_afresh,
+            )
         if checkpoint.is_finished:
-            self._follow(checkpoint, touched, made)
+            self._follow(checkpoint, touched, adds_to, made)
 
-    def was_changed_by_others(self, address: str, paths: Iterable[str]) -> bool:
+    def undoes_unknown_work(self, address: str, paths: Iterable[str]) -> bool:
+        """Whether making these files again wipes out changes whose steps would not notice."""
         changes = (self._journal.own_changes.get(path) for path in paths)
-        return any(change and change.address != address for change in changes)
+        return any(
+            change and (change.murky or (change.address != address and change.path in self._touched))
+            for change in changes
+        )
 
     def sweep(self, address: str, made: Sequence[str]) -> None:
         """Put down to a loop what its items did to files made before it."""
         for path in self._differing(made):
-            self._record(path, address, self._journal.tick(), 0)
+            self._record(path, address, self._journal.tick(), 0, is_murky=True)
         self.pass_by(address)
 
     def finish(self) -> None:
@@ -181,6 +233,9 @@ class FileTracker:
         for path, signature in list(self._seen.items()):
             if signature:
                 self._own_up_if_gone(path)
+        for path in self._removed:
+            if self.exists(path) and not self.own_change(path):
+                self._record(path, "", self._journal.tick(), 0, is_murky=True)
 
     def report_excuses(self) -> None:
         for step, paths in self._excused.items():
@@ -215,6 +270,10 @@ class FileTracker:
                 self._excused.setdefault(step, set()).add(path)
         return kept
 
+    def without_later_ones(self, names: list[str]) -> list[str]:
+        self._listed = True
+        return [name for name in names if not self._is_made_later(name)]
+
     def _is_made_later(self, path: str) -> bool:
         change = self.own_change(path)
         maker = self._journal.checkpoints.get(change.address) if change and change.created else None
@@ -222,7 +281,7 @@ class FileTracker:
 
     def _own_up_if_gone(self, path: str) -> None:
         if not self.exists(path) and not self.own_change(path):
-            self._record(path, "", self._journal.tick(), 0)
+            self._record(path, "", self._journal.tick(), 0, is_murky=True)
 
     def _names(self, paths: Sequence[str]) -> list[str]:
         return [self.name(path) for path in paths if path and not path.startswith(self._untracked)]
@@ -234,19 +293,43 @@ class FileTracker:
     def _differing(self, paths: Sequence[str]) -> list[str]:
         return [path for path in paths if self._states.signature(path) != self._seen[path]]
 
-    def _follow(self, checkpoint: Checkpoint, touched: Touched, made: list[str]) -> None:
+    def _follow(
+        self, checkpoint: Checkpoint, touched: Touched, adds_to: Sequence[str], made: list[str]
+    ) -> None:
         for path in (*touched.read, *touched.named, *touched.made, *touched.appended):
             self._seen[path] = self._states.signature(path)
         for path in touched.made:
             if self.makers.setdefault(path, checkpoint) is checkpoint:
                 made.append(path)
+        for path in touched.changed:
+            change = self._journal.own_changes.get(path)
+            if path not in self._touched and change and change.created and path not in self._names(adds_to):
+                self.producers[path] = checkpoint
+        for path in (*touched.made, *touched.appended, *touched.changed):
+            self._touched.add(path)
+            if path in self.makers:
+                self.touches.append(Touch(path, checkpoint, path in touched.made))
 
-    def _record(self, path: str, address: str, sequence: int, mark: int, created: bool = False) -> None:
+    def _record(
+        self,
+        path: str,
+        address: str,
+        sequence: int,
+        mark: int,
+        created: bool = False,
+        is_afresh: bool = False,
+        is_murky: bool = False,
+    ) -> None:
         earlier = self._journal.own_changes.get(path)
-        created = earlier.created if earlier else created
-        change = OwnChange(
-            path, self._states.sketch(path), address, sequence, mark, created, self.restarted(path)
-        )
+        change = OwnChange(path, self._states.sketch(path), address, sequence, mark, created, 0, is_murky)
+        if earlier:
+            change.created, change.restarted, change.murky = (
+                earlier.created,
+                earlier.restarted,
+                is_murky or earlier.murky,
+            )
+        if is_afresh:
+            change.restarted, change.murky = sequence, False
         self._journal.save_own_change(change)
         self._changers.add(address)
         if path in self._seen:

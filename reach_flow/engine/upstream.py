@@ -32,6 +32,8 @@ class Upstream(Struct, frozen=True, gc=False):
     mark: Mark = Mark()
     loops: tuple[ItemMarks, ...] = ()
     altered: tuple[Altered, ...] = ()
+    is_trial: bool = False
+    """A loop before it ran under `--limit`."""
 
     @property
     def latest(self) -> Mark:
@@ -41,7 +43,7 @@ class Upstream(Struct, frozen=True, gc=False):
         if at <= self.mark.at and not altered:
             return self
         mark = Mark(at, address) if at > self.mark.at else self.mark
-        return Upstream(mark, self.loops, (*self.altered, *altered))
+        return Upstream(mark, self.loops, (*self.altered, *altered), self.is_trial)
 
 
 def joined(branches: Iterable[Upstream]) -> Upstream:
@@ -51,4 +53,4 @@ def joined(branches: Iterable[Upstream]) -> Upstream:
     mark = max(branch.mark for branch in branches)
     loops = {loop: None for branch in branches for loop in branch.loops if loop.latest > mark}
     altered = {entry: None for branch in branches for entry in branch.altered}
-    return Upstream(mark, tuple(loops), tuple(altered))
+    return Upstream(mark, tuple(loops), tuple(altered), any(branch.is_trial for branch in branches))

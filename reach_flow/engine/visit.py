@@ -1,13 +1,14 @@
 """One arrival of the walk at an address: a step, an item, a round or a workflow."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager
 from typing import Any
 
 from msgspec import Struct
 
-from reach_flow.core.errors import StepError, Stopped
-from reach_flow.core.events import Failed
+from reach_flow.core.errors import StepError, Stopped, Waiting
+from reach_flow.core.events import Failed, Waits
 from reach_flow.core.secrets import guess_secrets
 from reach_flow.core.settings import Settings
 from reach_flow.core.source import Fault
@@ -16,9 +17,10 @@ from reach_flow.engine.results import Failure, Result, Steps
 from reach_flow.engine.run import Run
 from reach_flow.engine.upstream import Upstream
 from reach_flow.store.checkpoint import Checkpoint
+from reach_flow.store.recall import archive
 from reach_flow.templates.lookup import Variables
 from reach_flow.templates.template import Scope
-from reach_flow.workflow.definition import Step, Workflow, render
+from reach_flow.workflow.definition import Block, Step, Workflow, render
 from reach_flow.workflow.policy import Policy
 
 
@@ -47,6 +49,14 @@ class Visit(Struct, gc=False):
     """A group around it has a `timeout`."""
     paced: bool = False
     """This step, or one around it, has a `rate_limit`."""
+    rerun: str | None = None
+    """That of this step, or else of the nearest one around it that has any."""
+    block: Block | None = None
+    """Set on a step itself, not on its items or rounds."""
+    lock: str | None = None
+    """Set while it holds one."""
+    is_doubted: bool = False
+    """In this run, an effect in it was started and is now unknown."""
     made: list[str] | None = None
     """Set on the root and on each item: the files that were made in it."""
     owes_start: bool = False
@@ -58,7 +68,7 @@ class Visit(Struct, gc=False):
     def inner(self, address: str, pattern: str, scope: Scope, upstream: Upstream) -> "Visit":
         return Visit(
             self.run, self.surroundings, self, self.step, self.policy, address, pattern, scope, upstream,
-            self.in_loop, self.tolerant, self.timed, self.paced,
+            self.in_loop, self.tolerant, self.timed, self.paced, self.rerun,
         )  # fmt: skip
 
     def may_start(self) -> bool:
@@ -68,7 +78,26 @@ class Visit(Struct, gc=False):
             if visit.halted:
                 return False
             visit = visit.parent
-        return not self.run.stopping.is_set()
+        return not (self.run.halted or self.run.stopping.is_set())
+
+    def and_those_around(self) -> Iterator["Visit"]:
+        visit: Visit | None = self
+        while visit is not None:
+            yield visit
+            visit = visit.parent
+
+    @asynccontextmanager
+    async def holding_lock(self) -> AsyncIterator[None]:
+        name = self.policy.lock
+        if name is None or self.run.plan or any(visit.lock == name for visit in self.and_those_around()):
+            yield
+            return
+        async with self.run.turns.holding(name):
+            if not self.may_start():
+                raise Stopped
+            self.lock = name
+            yield
+            self.lock = None
 
     def made_nearby(self) -> list[str]:
         visit = self
@@ -83,24 +112,25 @@ class Visit(Struct, gc=False):
 
     async def wait_for_turn(self) -> None:
         """Keep to the `rate_limit` of this step and of the items around it. Reused work costs no start."""
-        visit: Visit | None = self
-        while visit is not None:
+        for visit in self.and_those_around():
             if (visit is self or visit.owes_start) and (rate := visit.policy.rate_limit):
                 visit.owes_start = False
                 if wait := self.run.reserve_start(visit.pattern, rate):
                     await self.run.sleep(wait)
                     if not self.may_start():
                         raise Stopped
-            visit = visit.parent
 
     def row(self, role: str, status: str) -> Checkpoint:
         """This address's checkpoint with a new status. What an earlier attempt left in it stays."""
         checkpoint = self.run.journal.checkpoints.get(self.address)
+        if checkpoint and checkpoint.revivable:
+            archive(self.run.journal, checkpoint)
+            checkpoint.revivable = False
         if checkpoint is None or checkpoint.role != role:
             checkpoint = Checkpoint(self.address, self.pattern, role, status)
         elif checkpoint.shelved:
             checkpoint.files = checkpoint.note = None
-        checkpoint.status, checkpoint.shelved, checkpoint.error = status, None, None
+        checkpoint.status, checkpoint.shelved, checkpoint.error, checkpoint.by_hand = status, None, None, None
         checkpoint.started_at = self.started_at or time.time()
         checkpoint.seconds = time.time() - checkpoint.started_at
         return checkpoint
@@ -112,12 +142,30 @@ class Visit(Struct, gc=False):
             mask(text.encode(errors="replace").decode()) for text in (error.message, error.fix, error.detail)
         )
         fault = Fault(error.position or self.step.position, message, fix, detail)
+        if run.plan:
+            run.plan.fail(self, error)
         run.counts.failed += 1
         run.journal.log(
             self.address, "engine", f"failed: {message}" + f"\n{detail}" * ("Traceback" in detail)
         )
         run.emit(Failed(self.address, fault, self.tolerant and not error.fatal))
         return Failure(fault, final=error.fatal, address=self.address)
+
+    def wait(self, waiting: Waiting, has_started: bool) -> str:
+        """Announce that a person is needed, and return why."""
+        reason, detail = (
+            self.run.secrets.mask(text.encode(errors="replace").decode())
+            for text in (waiting.message, waiting.detail)
+        )
+        event = self.run.waiting[self.address] = Waits(
+            self.address, reason, waiting.action, waiting.asks_for, detail
+        )
+        if has_started and waiting.action == "resolve":
+            self.run.journal.log(self.address, "engine", reason)
+            for visit in self.and_those_around():
+                visit.is_doubted = True
+        self.run.emit(event)
+        return reason
 
     def unfinished(self) -> Result:
         return Result(self.run, "unfinished", self.upstream)

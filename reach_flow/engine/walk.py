@@ -2,15 +2,16 @@
 
 import asyncio
 from collections.abc import Awaitable
+from contextlib import nullcontext
 
 from reach_flow.core import addresses
-from reach_flow.core.errors import StepError, Stopped, WorkflowError
+from reach_flow.core.errors import SecretNeeded, StepError, Stopped, Unforeseeable, WorkflowError
 from reach_flow.core.events import Finished
 from reach_flow.core.names import counted
 from reach_flow.core.values import encode
 from reach_flow.engine.attempts import checked_output, retried, within
 from reach_flow.engine.block import walk_block
-from reach_flow.engine.checkpointing import checkpointed
+from reach_flow.engine.checkpointing import checkpointed, reuse
 from reach_flow.engine.containers import record_container, reopen
 from reach_flow.engine.loop import LoopWalk
 from reach_flow.engine.results import Last, Result, Steps
@@ -37,13 +38,14 @@ async def walk_step(visit: Visit) -> Result:
         policy = visit.policy = render(step.policy, visit.scope)
         visit.tolerant = visit.tolerant or policy.on_error == "continue"
         visit.paced = visit.paced or policy.rate_limit is not None
+        visit.rerun = policy.rerun or visit.rerun
         if not render(step.when, visit.scope):
             return _skip(visit)
         if step.loop is None:
             return await _walk_once(visit)
         return await LoopWalk(visit, step.loop, _walk_item).walk()
-    except StepError as error:
-        return _settle(visit, _fail(visit, error))
+    except (StepError, SecretNeeded, Unforeseeable) as error:
+        return _turn_back(visit, error)
 
 
 async def walk_workflow(visit: Visit, workflow: Workflow) -> Result:
@@ -55,7 +57,15 @@ async def walk_workflow(visit: Visit, workflow: Workflow) -> Result:
     result = await work
     if workflow.outputs is None or not result.lets_pass:
         return result
-    return Result(visit.run, "succeeded", result.upstream, output=render(workflow.outputs, visit.scope))
+    if visit.parent is None:
+        if visit.run.plan:
+            return result
+        # They are only shown, so they are no reason to fetch a secret.
+        visit.run.vault.mode = "mask"
+    try:
+        return Result(visit.run, "succeeded", result.upstream, output=render(workflow.outputs, visit.scope))
+    finally:
+        visit.run.vault.mode = "reveal"
 
 
 def record_group(visit: Visit, block: Block, result: Result) -> None:
@@ -71,11 +81,24 @@ async def _walk_item(visit: Visit) -> Result:
         if not render(visit.step.loop.when, visit.scope):
             return _skip(visit)
         return await _walk_once(visit)
-    except StepError as error:
+    except (StepError, SecretNeeded, Unforeseeable) as error:
+        return _turn_back(visit, error)
+
+
+def _turn_back(visit: Visit, error: StepError | SecretNeeded | Unforeseeable) -> Result:
+    visit.run.busy.pop(visit.address, None)
+    if isinstance(error, StepError):
         return _settle(visit, _fail(visit, error))
+    if isinstance(error, Unforeseeable) and visit.run.plan:
+        return visit.run.plan.give_up(visit, error.args[0])
+    return visit.unfinished()
 
 
 async def _walk_once(visit: Visit) -> Result:
+    if visit.step.block or visit.step.until is not None:
+        old = visit.run.journal.checkpoints.get(visit.address)
+        if old and old.by_hand and old.fingerprint is None:
+            return reuse(visit, old)
     result = await (_walk_body(visit) if visit.step.until is None else _walk_rounds(visit))
     return _settle(visit, result) if result.failure else result
 
@@ -118,6 +141,7 @@ async def _walk_rounds(visit: Visit) -> Result:
             journal.retire(extra.address)
             number += 1
     result = Last(run, status, upstream, failure)
+    result.furthest = None
     result.parts = rounds or [visit.unfinished()]
     record_container(visit, "link", result, encode(addresses.of_round(visit.address, len(rounds))))
     return result
@@ -147,10 +171,11 @@ async def _walk_group(visit: Visit, body: Block | Call) -> Result:
         return last
 
     try:
-        try:
-            result = await attempt()
-        except StepError as error:
-            result = await retried(visit, error, attempt)
+        async with visit.holding_lock() if visit.policy.lock else nullcontext():
+            try:
+                result = await attempt()
+            except StepError as error:
+                result = await retried(visit, error, attempt)
     except (_InnerFailure, Stopped):
         result = last
     except StepError as error:

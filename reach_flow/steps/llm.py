@@ -47,6 +47,7 @@ class Llm(StepKind, frozen=True, kw_only=True):
     default_timeout: ClassVar[float | None] = 600
     default_retry: ClassVar[Retry | None] = Retry(max_attempts=5, transient_only=True)
     sees_world: ClassVar[bool] = False
+    calls_model: ClassVar[bool] = True
     parses_output: ClassVar[bool] = True
 
     prompt: str | None = None

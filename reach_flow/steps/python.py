@@ -99,7 +99,10 @@ def _place(reference: str, root: Path) -> tuple[Path | None, Path]:
 
 def _missing(source: str, root: Path) -> StepError:
     return StepError(
-        f"{source} does not exist", fix=f"paths start at the project root, {root}", permanent=True
+        f"{source} does not exist",
+        fix=f"paths start at the project root, {root}",
+        permanent=True,
+        happened=False,
     )
 
 

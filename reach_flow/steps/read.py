@@ -42,6 +42,7 @@ class Read(StepKind, frozen=True, kw_only=True):
     header_row: int | None = None
 
     shorthand: ClassVar[str] = "path"
+    is_foreseeable: ClassVar[bool] = True
 
     @classmethod
     def check(cls, known: Mapping[str, Any], ctx: LoadContext) -> Iterable[SettingFault]:

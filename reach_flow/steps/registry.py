@@ -5,7 +5,9 @@ from importlib import import_module
 
 from reach_flow.core.kind import StepKind
 
-_BUILT_IN = dict.fromkeys(("run", "python", "set", "llm", "read", "files", "write", "sleep"))
+_BUILT_IN = dict.fromkeys(
+    ("run", "python", "set", "llm", "read", "files", "write", "http", "approval", "sleep")
+)
 
 
 class Kinds(Mapping[str, type[StepKind]]):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
-from reach_flow.core.errors import StepError
+from reach_flow.core.errors import StepError, nothing_happens
 from reach_flow.core.kind import Basis, LoadContext, Outcome, SettingFault, StepContext, StepKind
 from reach_flow.core.values import Json, Spliced, as_text, brief
 from reach_flow.formats.text import check_encoding, decode_text, encode_text
@@ -89,15 +89,17 @@ class Run(StepKind, frozen=True, kw_only=True):
             return Basis(fingerprint)
         mentions = find_mentions(*analyse(self.script), self._cwd())
         fingerprint.update(_code_digests(mentions, ctx))
-        return Basis(fingerprint, names=list(mentions.names))
+        return Basis(fingerprint, names=list(mentions.names), adds_to=mentions.extended)
 
     async def run(self, ctx: StepContext) -> Outcome:
-        if isinstance(self.script, Spliced):
-            launch = launch_script(self.script, self._shell(ctx))
-        else:
-            launch = launch_arguments(self.script)
-        encoding, ok_codes = self.encoding or "utf-8", _ok_codes(self.ok_codes)
-        check_encoding(encoding)
+        with nothing_happens():
+            if isinstance(self.script, Spliced):
+                launch = launch_script(self.script, self._shell(ctx))
+            else:
+                launch = launch_arguments(self.script)
+            encoding, ok_codes = self.encoding or "utf-8", _ok_codes(self.ok_codes)
+            check_encoding(encoding)
+            _check_env(self.env or {})
         finished = await self._start(launch, encoding, ctx)
         stderr = finished.stderr.decode(encoding, "replace").rstrip("\n")
         extras: dict[str, Json] = {"stderr": stderr, "exit_code": finished.exit_code}
@@ -109,11 +111,10 @@ class Run(StepKind, frozen=True, kw_only=True):
             output, _ = decode_text(finished.stdout, encoding, "the output")
         except StepError as error:
             fix = "set `encoding` to the one that the program writes; send binary data to a file"
-            raise StepError(error.message, fix=fix, extras=extras) from None
+            raise StepError(error.message, fix=fix, extras=extras, happened=True) from None
         return Outcome(output.rstrip("\n"), extras)
 
     async def _start(self, launch: Launch, encoding: str, ctx: StepContext) -> Finished:
-        _check_env(self.env or {})
         folder = ctx.root / self._cwd() if self.cwd else ctx.root
         log = _Log(ctx, encoding)
         # A shell trusts an inherited PWD, and a program may too.
@@ -130,7 +131,8 @@ class Run(StepKind, frozen=True, kw_only=True):
                 on_stderr=log.stderr,
             )
         except OSError as error:
-            raise start_failure(error, launch.argv[0], folder, self.cwd) from None
+            with nothing_happens():
+                raise start_failure(error, launch.argv[0], folder, self.cwd) from None
 
     def _shell(self, ctx: StepContext) -> Shell:
         return parse_shell(self.shell or ctx.settings.shell or DEFAULT_SHELL)

@@ -10,6 +10,7 @@ class Set(StepKind, frozen=True):
 
     shorthand = "value"
     always_shorthand = True
+    is_foreseeable = True
     sees_world = False
 
     value: Any

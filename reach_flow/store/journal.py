@@ -2,14 +2,18 @@
 
 import asyncio
 import time
+from collections.abc import Iterator
 from sys import intern
+from typing import Any
 
 from msgspec import structs
 
+from reach_flow.core import addresses
 from reach_flow.core.errors import StoreError
 from reach_flow.core.kind import Usage
-from reach_flow.store.checkpoint import SMALL_BYTES, Checkpoint, OwnChange
+from reach_flow.store.checkpoint import SMALL_BYTES, Checkpoint, Effect, OwnChange
 from reach_flow.store.database import Database, Statement
+from reach_flow.store.sessions import Session
 
 _FIELDS = Checkpoint.__struct_fields__
 _STATE_FIELDS = _FIELDS[: _FIELDS.index("size")]
@@ -36,30 +40,53 @@ _SAVE_STATE = _upsert(_STATE_FIELDS)
 _LOAD = f"SELECT {', '.join(map(_selected, _FIELDS))} FROM checkpoints WHERE session = ?"
 
 
+def _loading(table: str, fields: tuple[str, ...]) -> str:
+    columns = (f"CAST({field} AS BLOB)" if field in _JSON_FIELDS else field for field in fields)
+    return f"SELECT {', '.join(columns)} FROM {table} WHERE session = ?"
+
+
 class Journal:
-    def __init__(self, database: Database, session: int) -> None:
-        self._database = database
-        self._session = session
+    def __init__(self, database: Database, session: Session, dry: bool = False) -> None:
+        """A dry journal changes only what is in memory."""
+        self.database = database
+        self.session = session
+        self.is_dry = dry
         self._queue: list[Statement] = []
         self._large: list[Checkpoint] = []
+        self._replied: list[Effect] = []
         self._waiters: list[asyncio.Future[None]] = []
         self._was_solo = False
         self._solo_commits_left = 0
         self._failure: StoreError | None = None
-        self._retired: list[str] = []
+        self._retired: set[str] = set()
         self.checkpoints: dict[str, Checkpoint] = {}
-        for address, pattern, role, status, *rest in database.rows(_LOAD, (session,)):
+        for address, pattern, role, status, *rest in self._rows(_LOAD):
             self.checkpoints[address] = Checkpoint(
                 address, intern(pattern), intern(role), intern(status), *rest
             )
-        changes = database.rows(
-            f"SELECT {', '.join(OwnChange.__struct_fields__)} FROM own_changes WHERE session = ?", (session,)
-        )
-        self.own_changes = {row[0]: OwnChange(*row) for row in changes}
-        clocks = [row.sequence for row in self.checkpoints.values()]
+        self.own_changes = {
+            row[0]: OwnChange(*row)
+            for row in self._rows(_loading("own_changes", OwnChange.__struct_fields__))
+        }
+        self.effects = {
+            row[0]: Effect(*row) for row in self._rows(_loading("effects", Effect.__struct_fields__[:-1]))
+        }
+        self.reruns = {target for (target,) in self._rows(_loading("reruns", ("target",)))}
+        """The targets of `--rerun` that are still under way."""
+        clocks = [max(row.sequence, row.mark, row.accepted) for row in self.checkpoints.values()]
         self.clock = max(
             [0, *clocks, *(max(row.sequence, row.restarted) for row in self.own_changes.values())]
         )
+
+    def _rows(self, sql: str) -> Iterator[Any]:
+        return self.database.rows(sql, (self.session.number,))
+
+    def write(self, sql: str, *values: Any) -> None:
+        """Queue a statement whose first parameter is the session."""
+        self._queue.append((sql, (self.session.number, *values)))
+
+    def queue(self, statement: Statement) -> None:
+        self._queue.append(statement)
 
     def tick(self) -> int:
         self.clock += 1
@@ -70,52 +97,71 @@ class Journal:
         data: bytes | None = getattr(checkpoint, field)
         if data is None and checkpoint.size > SMALL_BYTES:
             sql = f"SELECT CAST({field} AS BLOB) FROM checkpoints WHERE session = ? AND address = ?"
-            (data,) = self._database.row(sql, (self._session, checkpoint.address))
+            (data,) = self.database.row(sql, (self.session.number, checkpoint.address))
         return data or b"null"
 
     def save(self, checkpoint: Checkpoint) -> None:
         checkpoint.size = len(checkpoint.output or b"") + len(checkpoint.extras or b"")
         self.checkpoints[checkpoint.address] = checkpoint
-        self._queue.append((_SAVE, (self._session, *structs.astuple(checkpoint))))
+        self._queue.append((_SAVE, (self.session.number, *structs.astuple(checkpoint))))
         if checkpoint.size > SMALL_BYTES:
             self._large.append(checkpoint)
 
     def save_state(self, checkpoint: Checkpoint) -> None:
         """Leaves the stored output as it is."""
         self.checkpoints[checkpoint.address] = checkpoint
-        self._queue.append((_SAVE_STATE, (self._session, *structs.astuple(checkpoint)[: len(_STATE_FIELDS)])))
+        self._queue.append(
+            (_SAVE_STATE, (self.session.number, *structs.astuple(checkpoint)[: len(_STATE_FIELDS)]))
+        )
 
     def retire(self, address: str, itself: bool = True) -> None:
         """Shelve all that is inside this address."""
         sql = "UPDATE checkpoints SET shelved = 'retired' WHERE session = ? AND address >= ? AND address < ?"
         for first, after in ("./", "[\\", "#$"):
-            self._queue.append((sql, (self._session, address + first, address + after)))
-        self._retired.append(address)
+            self.write(sql, address + first, address + after)
+        self._retired.add(address)
         if itself and (checkpoint := self.checkpoints.get(address)):
             checkpoint.shelved = "retired"
             self.save_state(checkpoint)
 
     def shelved(self) -> list[Checkpoint]:
         """Catches up with `retire`, which leaves what is in memory alone to save searching it."""
-        if self._retired:
-            self.commit()
-            sql = "SELECT address FROM checkpoints WHERE session = ? AND shelved = 'retired'"
-            for (address,) in self._database.rows(sql, (self._session,)):
-                self.checkpoints[address].shelved = "retired"
-            self._retired.clear()
+        for checkpoint in self.checkpoints.values() if self._retired else ():
+            if not self._retired.isdisjoint(addresses.outer_addresses(checkpoint.address)):
+                checkpoint.shelved = "retired"
+        self._retired.clear()
         return [checkpoint for checkpoint in self.checkpoints.values() if checkpoint.shelved]
 
     def save_own_change(self, change: OwnChange) -> None:
         self.own_changes[change.path] = change
-        self._queue.append(
-            (
-                "REPLACE INTO own_changes VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                (self._session, *structs.astuple(change)),
-            )
-        )
+        self.write("REPLACE INTO own_changes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", *structs.astuple(change))
+
+    def save_effect(self, effect: Effect) -> None:
+        """With the `reply` that it holds now."""
+        self.effects[effect.address] = effect
+        sql = "REPLACE INTO effects VALUES (?, ?, ?, ?, ?, CAST(? AS TEXT), ?, ?, CAST(? AS TEXT))"
+        self.write(sql, *structs.astuple(effect))
+        self._replied.append(effect)
+
+    def save_effect_state(self, effect: Effect) -> None:
+        """Leaves the stored reply as it is."""
+        sql = """UPDATE effects SET fingerprint = CAST(?2 AS TEXT), orphaned = ?3
+            WHERE session = ?1 AND address = ?4"""
+        self.write(sql, effect.fingerprint, effect.orphaned, effect.address)
+
+    def read_reply(self, effect: Effect) -> bytes | None:
+        sql = "SELECT CAST(reply AS BLOB) FROM effects WHERE session = ? AND address = ?"
+        return effect.reply or (self.database.row(sql, (self.session.number, effect.address)) or [None])[0]
+
+    def save_reruns(self, targets: set[str]) -> None:
+        for target in self.reruns - targets:
+            self.write("DELETE FROM reruns WHERE session = ? AND target = ?", target)
+        for target in targets - self.reruns:
+            self.write("INSERT INTO reruns VALUES (?, ?)", target)
+        self.reruns = targets
 
     def recall_digest(self, path: str, signature: str) -> str | None:
-        row = self._database.row(
+        row = self.database.row(
             "SELECT digest FROM file_digests WHERE path = ? AND signature = ?", (path, signature)
         )
         return row[0] if row else None
@@ -127,12 +173,12 @@ class Journal:
         self._queue.append(
             (
                 "INSERT INTO logs VALUES (NULL, ?, ?, ?, ?, ?)",
-                (self._session, address, time.time(), stream, text),
+                (self.session.number, address, time.time(), stream, text),
             )
         )
 
     def record_usage(self, address: str, usage: Usage) -> None:
-        values = (self._session, address, time.time(), *structs.astuple(usage))
+        values = (self.session.number, address, time.time(), *structs.astuple(usage))
         self._queue.append(("INSERT INTO model_calls VALUES (?, ?, ?, ?, ?, ?, ?)", values))
 
     async def synced(self) -> None:
@@ -153,15 +199,19 @@ class Journal:
         if self._failure:
             raise self._failure
         queue, self._queue = self._queue, []
+        if self.is_dry:
+            return
         try:
             if queue:
-                self._database.commit(queue)
+                self.database.commit(queue)
         except StoreError as error:
             self._failure = error
             raise
         for checkpoint in self._large:
             checkpoint.output = checkpoint.extras = None
         self._large.clear()
+        while self._replied:
+            self._replied.pop().reply = None
 
     def _commit_for_waiters(self) -> None:
         waiters, self._waiters = self._waiters, []

@@ -10,8 +10,13 @@ from reach_flow.store.schema import with_utils
 
 Row: TypeAlias = dict[str, Any]
 
-_SHOWN = """address, pattern, role, attempts, started_at, seconds, reason, error, size, rowid AS place,
-    coalesce(shelved, CASE status WHEN 'tolerated' THEN 'failed' ELSE status END) AS status"""
+_SHOWN = """address, pattern, role, attempts, started_at, seconds, coalesce(void, reason) AS reason, error,
+    by_hand, rowid AS place, CASE
+        WHEN shelved IS NOT NULL THEN shelved
+        WHEN void IS NOT NULL AND status = 'succeeded' THEN 'unfinished'
+        WHEN status = 'tolerated' THEN 'failed'
+        WHEN by_hand = 'skipped' THEN 'skipped'
+        ELSE status END AS status"""
 _CURRENT = "session = :session AND shelved IS NOT 'retired'"
 _WITHIN = """(:outer = '' OR address = :outer
     OR substr(address, 1, length(:outer) + 1) IN (:outer || '.', :outer || '[', :outer || '#'))"""
@@ -46,8 +51,15 @@ class Queries:
             GROUP BY pattern, status ORDER BY min(place)"""
         return self._query(sql, session=session)
 
+    def notes(self, session: int, outer: str) -> Iterator[Row]:
+        """What unfinished steps have left for their next attempts."""
+        sql = f"""SELECT address, CAST(note AS BLOB) AS note FROM checkpoints WHERE session = :session
+            AND shelved IS NULL AND note IS NOT NULL AND role = 'work' AND {_WITHIN} ORDER BY rowid"""
+        return self._query(sql, session=session, outer=outer)
+
     def has_address(self, session: int, address: str) -> bool:
-        sql = f"SELECT 1 FROM checkpoints WHERE {_CURRENT} AND {_WITHIN} AND address >= :outer LIMIT 1"
+        sql = f"""SELECT 1 FROM checkpoints WHERE {_CURRENT} AND {_WITHIN} AND address >= :outer
+            UNION ALL SELECT 1 FROM effects WHERE session = :session AND {_WITHIN} LIMIT 1"""
         return any(self._query(sql, session=session, outer=address))
 
     def addresses_of(self, session: int, pattern: str) -> Iterator[str]:
@@ -75,9 +87,9 @@ class Unfinished(Exception):
 
 def stored_output(database: Database, session: int, address: str) -> bytes:
     """Sealed JSON. A loop's and a group's is put together from what is inside it."""
-    sql = """SELECT role, coalesce(shelved, status), CAST(output AS BLOB) FROM checkpoints
+    sql = """SELECT role, coalesce(shelved, status), CAST(output AS BLOB), note FROM checkpoints
         WHERE session = ? AND address = ?"""
-    role, status, output = database.row(sql, (session, address)) or ("work", "not started", b"")
+    role, status, output, tried = database.row(sql, (session, address)) or ("work", "not started", b"", None)
     if status in ("skipped", "tolerated"):
         return b"null"
     if status != "succeeded":
@@ -85,7 +97,8 @@ def stored_output(database: Database, session: int, address: str) -> bytes:
     if role == "link":
         return stored_output(database, session, decode(output))
     if role == "loop":
-        items = (stored_output(database, session, addresses.of_item(address, key)) for key in decode(output))
+        keys = decode(output)[: int(tried) if tried else None]
+        items = (stored_output(database, session, addresses.of_item(address, key)) for key in keys)
         return b"[" + b",".join(items) + b"]"
     return bytes(output)
 

@@ -39,11 +39,15 @@ CREATE TABLE checkpoints (
         CHECK (role = 'work' OR role = 'loop' OR role = 'link' OR role = 'value'),
     status TEXT NOT NULL CONSTRAINT known_status
         CHECK (status = 'succeeded' OR status = 'running' OR status = 'failed' OR status = 'tolerated'
-            OR status = 'unfinished'),
+            OR status = 'unfinished' OR status = 'waiting'),
     shelved TEXT CONSTRAINT known_shelf CHECK (shelved IS NULL OR shelved = 'skipped' OR shelved = 'retired'),
     fingerprint TEXT,
     sequence INTEGER NOT NULL,
     mark INTEGER NOT NULL,
+    accepted INTEGER NOT NULL,
+    void TEXT,
+    by_hand TEXT,
+    revivable INTEGER NOT NULL,
     files TEXT,
     note TEXT,
     attempts INTEGER NOT NULL,
@@ -66,8 +70,62 @@ CREATE TABLE own_changes (
     mark INTEGER NOT NULL,
     created INTEGER NOT NULL,
     restarted INTEGER NOT NULL,
+    murky INTEGER NOT NULL,
     PRIMARY KEY (session, path)
 ) WITHOUT ROWID;
+
+CREATE TABLE effects (
+    session INTEGER NOT NULL REFERENCES sessions,
+    address TEXT NOT NULL,
+    pattern TEXT NOT NULL,
+    state TEXT NOT NULL CONSTRAINT known_state
+        CHECK (state IN ('unknown', 'happened', 'refused', 'cleared', 'done', 'skipped')),
+    key TEXT NOT NULL,
+    fingerprint TEXT,
+    doubt TEXT,
+    orphaned TEXT,
+    reply TEXT,
+    PRIMARY KEY (session, address)
+);
+
+CREATE TABLE history (
+    session INTEGER NOT NULL REFERENCES sessions,
+    address TEXT NOT NULL,
+    fingerprint TEXT NOT NULL,
+    by_hand TEXT,
+    extras TEXT,
+    output TEXT,
+    PRIMARY KEY (session, address, fingerprint)
+);
+
+CREATE TABLE cache (
+    key TEXT NOT NULL,
+    at REAL NOT NULL,
+    files TEXT NOT NULL,
+    extras TEXT,
+    output TEXT NOT NULL,
+    PRIMARY KEY (key, files)
+);
+
+CREATE TABLE reruns (
+    session INTEGER NOT NULL REFERENCES sessions,
+    target TEXT NOT NULL,
+    PRIMARY KEY (session, target)
+) WITHOUT ROWID;
+
+CREATE TABLE decisions (
+    number INTEGER PRIMARY KEY,
+    session INTEGER NOT NULL REFERENCES sessions,
+    address TEXT NOT NULL,
+    verb TEXT NOT NULL CONSTRAINT known_verb
+        CHECK (verb IN ('approve', 'reject', 'done', 'retry', 'skip', 'cancel')),
+    person TEXT NOT NULL,
+    at REAL NOT NULL,
+    comment TEXT,
+    question TEXT,
+    inputs TEXT
+);
+CREATE INDEX decisions_by_address ON decisions (session, address);
 
 CREATE TABLE file_digests (
     path TEXT PRIMARY KEY,

@@ -1,14 +1,15 @@
 """Session rows, and the hold that gives a session to one run at a time."""
 
+import os
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from msgspec import Struct, structs
 
 from reach_flow.core.errors import SessionBusy
 from reach_flow.core.values import digest
-from reach_flow.store.database import Database
+from reach_flow.store.database import Database, Statement
 from reach_flow.system.locks import FileLock
 
 
@@ -46,11 +47,27 @@ def last_unnamed_session(database: Database, workflow: str) -> Session | None:
     return Session(*row) if row else None
 
 
-def save_session(database: Database, session: Session) -> None:
+def saving(session: Session) -> Statement:
     session.updated_at = time.time()
     values = (session.number or None, *structs.astuple(session)[1:])
-    database.commit([(f"REPLACE INTO sessions ({_COLUMNS}) VALUES ({', '.join('?' * len(values))})", values)])
+    return f"REPLACE INTO sessions ({_COLUMNS}) VALUES ({', '.join('?' * len(values))})", values
+
+
+def save_session(database: Database, session: Session) -> None:
+    database.commit([saving(session)])
     (session.number,) = database.row("SELECT number FROM sessions WHERE id = ?", (session.id,))
+
+
+def copy_session(database: Database, original: Session, copy: Session) -> None:
+    """With its progress and decisions, but not its logs or its spending. One commit."""
+    statements = [saving(copy)]
+    for table in ("checkpoints", "own_changes", "effects", "history", "decisions"):
+        names = [row[1] for row in database.rows(f"PRAGMA table_info({table})")]
+        columns = ", ".join(name for name in names if name not in ("session", "number"))
+        sql = f"""INSERT INTO {table} (session, {columns})
+            SELECT (SELECT number FROM sessions WHERE id = ?), {columns} FROM {table} WHERE session = ?"""
+        statements.append((sql + " ORDER BY rowid" * (table != "own_changes"), (copy.id, original.number)))
+    database.commit(statements)
 
 
 class Hold:
@@ -66,6 +83,7 @@ class Hold:
                 self._lock.close()
                 message = f'another run holds the session "{session_id}"'
                 raise SessionBusy(message, fix="wait for it to end, or use another --session")
+            os.truncate(path, 0)
 
     def __enter__(self) -> None:
         pass
@@ -74,6 +92,19 @@ class Hold:
         with self._database.lock:
             self._lock.path.unlink(missing_ok=True)
             self._lock.close()
+
+
+def ask_to_stop(database: Database, session_id: str) -> None:
+    """Leaves word in the hold, which goes away with the run."""
+    with database.explaining(), database.lock:
+        if (path := _hold_path(database, session_id)).exists():
+            path.write_text("stop")
+
+
+def is_asked_to_stop(database: Database, session_id: str) -> bool:
+    with suppress(FileNotFoundError):
+        return _hold_path(database, session_id).stat().st_size > 0
+    return False
 
 
 def true_status(database: Database, session_id: str, stored_status: str) -> str:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
+from reach_flow.core import addresses
 from reach_flow.core.kind import StepKind
 from reach_flow.core.settings import Settings
 from reach_flow.core.source import Position
@@ -32,6 +33,29 @@ class Leaf(Struct, frozen=True, gc=False):
     name: str
     kind: type[StepKind]
     settings: StepKind | Late
+    may_be_effect: bool = False
+    """By default, that is: without `once`."""
+
+
+class Once(Struct, frozen=True):
+    idempotent: bool = False
+    check: Leaf | None = None
+
+
+class Conduct(Struct, frozen=True):
+    """What a plain step says about its dealings with the world."""
+
+    once: Once | None = None
+    repeatable: bool = False
+    """No effect, even if its kind would be."""
+    secret: bool = False
+    sources: Any = None
+    creates: Any = None
+    names_key: bool = False
+    """Its templates read `idempotency_key`."""
+
+
+PLAIN = Conduct()
 
 
 class Block(Struct, frozen=True):
@@ -40,6 +64,18 @@ class Block(Struct, frozen=True):
     steps: tuple["Step", ...]
     followers: tuple[tuple[int, ...], ...] = ()
     """For each step, the siblings that wait for it."""
+
+    def patterns(self, outer: str = "") -> dict[str, bool]:
+        """Every pattern that an address can have here, and whether it is a plain step's own work."""
+        found: dict[str, bool] = {}
+        for step in self.steps:
+            found[pattern := addresses.of_step(outer, step.id)] = False
+            if step.loop:
+                found[pattern := addresses.of_item(pattern, "")] = False
+            if step.until is not None:
+                found[pattern := addresses.of_round(pattern, "")] = False
+            found |= step.block.patterns(pattern) if step.block else {pattern: True}
+        return found
 
 
 class Call(Struct, frozen=True):
@@ -55,6 +91,8 @@ class Loop(Struct, frozen=True):
     key: Late | None
     when: Any
     """The step's `when`, if it is about the item."""
+    feeders: frozenset[str] = frozenset()
+    """The steps that reach the loop's body only by way of its items."""
 
 
 class OutputRules(Struct, frozen=True):
@@ -79,6 +117,29 @@ class Step(Struct, frozen=True, gc=False):
     until: Any = None
     """Not None for a step with `repeat`."""
     rules: OutputRules | None = None
+    conduct: Conduct = PLAIN
+
+    @property
+    def may_be_effect(self) -> bool:
+        by_default = isinstance(self.body, Leaf) and self.body.may_be_effect and not self.conduct.repeatable
+        return by_default or self.conduct.once is not None
+
+    @property
+    def block(self) -> "Block | None":
+        return (
+            self.body.workflow.block
+            if isinstance(self.body, Call)
+            else None
+            if isinstance(self.body, Leaf)
+            else self.body
+        )
+
+    def plain_steps(self) -> Iterator["Step"]:
+        """This step if it is a plain one, or else those inside it."""
+        if self.block is None:
+            yield self
+        else:
+            yield from (plain for inner in self.block.steps for plain in inner.plain_steps())
 
     @property
     def shares_steps(self) -> bool:

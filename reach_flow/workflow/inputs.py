@@ -6,9 +6,9 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from reach_flow.core.errors import UsageError, WorkflowError
+from reach_flow.core.errors import StepError, UsageError, WorkflowError
 from reach_flow.core.names import listed, nearest, suggest
-from reach_flow.core.source import Fault, Position
+from reach_flow.core.source import Fault, Position, Source
 from reach_flow.core.values import Json, as_text, brief, is_finite
 from reach_flow.formats.yaml_tree import Node, load_yaml
 from reach_flow.workflow.reader import Reader
@@ -48,6 +48,10 @@ class Input(Struct, frozen=True):
                 raise ValueError(f"{brief(element)} is not one of {listed(map(as_text, self.choices))}")
         return value
 
+    @property
+    def expected(self) -> str:
+        return f"one of {listed(map(as_text, self.choices))}" if self.choices else _TYPES[self.type]
+
     def as_written(self, node: Node) -> Json:
         return (
             node.text
@@ -60,6 +64,15 @@ def read_inputs(reader: Reader, node: Node | None) -> dict[str, Input]:
     return {
         name: _read_input(reader, name, entry) for name, entry in reader.mapping(node, "`inputs`").items()
     }
+
+
+def inputs_from_data(declarations: Mapping[str, Json]) -> dict[str, Input]:
+    """The same from declarations that are already rendered. Raises `StepError`."""
+    reader = Reader(Source("inputs", as_text(declarations)), [])
+    declared = read_inputs(reader, reader.root)
+    for fault in reader.faults:
+        raise StepError(fault.message, fix=fault.fix, permanent=True)
+    return declared
 
 
 def bind_inputs(declared: Mapping[str, Input], given: Mapping[str, Json], how: str) -> dict[str, Json]:

@@ -89,7 +89,7 @@ class LeafLoader:
                 )
         if len(self._reader.faults) > faults:
             return Leaf(name, kind, Late(lambda scope: None))
-        return Leaf(name, kind, _settings(kind, values, bool(names)))
+        return Leaf(name, kind, _settings(kind, values, bool(names)), kind.may_be_effect(known, self))
 
     def _setting_nodes(self, name: str, kind: type[StepKind], step: Node) -> dict[str, Node]:
         node = step.value[name]

@@ -22,6 +22,9 @@ class Policy(Struct, frozen=True, gc=False):
     max_failures: int = 20
     max_output: int = limits.OUTPUT_BYTES
     max_rounds: int = 1
+    rerun: str | None = None
+    cache: float | None = None
+    lock: str | None = None
 
 
 def parse_count(value: Any) -> int:
@@ -56,6 +59,12 @@ def one_of(*choices: str) -> Callable[[Any], str]:
     return parse
 
 
+def _parse_name(value: Any) -> str:
+    if type(value) not in (str, int) or value == "":
+        raise ValueError(f"{brief(value)} is not a name")
+    return str(value)
+
+
 def _parse_backoff(value: Any) -> float:
     if type(value) not in (int, float) or not 1 <= value < math.inf:
         raise ValueError(
@@ -78,4 +87,7 @@ POLICY_KEYS: dict[str, Callable[[Any], Any]] = {
     "rate_limit": parse_rate,
     "max_failures": parse_count,
     "max_output": parse_size,
+    "rerun": one_of("never", "always"),
+    "cache": parse_duration,
+    "lock": _parse_name,
 }

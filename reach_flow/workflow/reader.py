@@ -30,6 +30,8 @@ _OTHER_NAMES = {
     "max_attempts": "attempts limit retries max_retries",
     "max_concurrent": "parallel concurrency max_parallel workers",
     "on_error": "continue_on_error continue-on-error continueon ignore_errors",
+    "creates": "generates produces",
+    "url": "endpoint uri",
     "cwd": "dir workdir working_dir working-directory",
     "workflow": "uses call",
     "data": "content contents text",
@@ -47,21 +49,25 @@ def shown_path(path: Path) -> str:
     return str(path) if relative.startswith("../..") else relative
 
 
+def read_source(path: Path) -> Source:
+    name = shown_path(path)
+    try:
+        with path.open("rb") as file:
+            data = file.read(limits.WORKFLOW_BYTES + 1)
+        if len(data) > limits.WORKFLOW_BYTES:
+            raise UsageError(
+                f"{name} is larger than the limit of 10 MB", fix="move data to a file and `read` it"
+            )
+        return Source(name, decode_text(data)[0])
+    except OSError as error:
+        raise UsageError(f"cannot read {name}: {error.strerror}", fix=_nearest_file(path)) from None
+    except StepError as error:
+        raise UsageError(f"cannot read {name}: {error.message}", fix="save it as UTF-8 text") from None
+
+
 class Reader:
-    def __init__(self, path: Path, faults: list[Fault]) -> None:
-        name = shown_path(path)
-        try:
-            with path.open("rb") as file:
-                data = file.read(limits.WORKFLOW_BYTES + 1)
-            if len(data) > limits.WORKFLOW_BYTES:
-                raise UsageError(
-                    f"{name} is larger than the limit of 10 MB", fix="move data to a file and `read` it"
-                )
-            self.source = Source(name, decode_text(data)[0])
-        except OSError as error:
-            raise UsageError(f"cannot read {name}: {error.strerror}", fix=_nearest_file(path)) from None
-        except StepError as error:
-            raise UsageError(f"cannot read {name}: {error.message}", fix="save it as UTF-8 text") from None
+    def __init__(self, source: Path | Source, faults: list[Fault]) -> None:
+        self.source = read_source(source) if isinstance(source, Path) else source
         self.faults = faults
         self.root = read_tree(self.source, faults)
 

@@ -15,7 +15,8 @@ from reach_flow.core.values import type_name
 from reach_flow.formats.yaml_tree import Node
 from reach_flow.templates.template import RESERVED_NAMES, Scope, is_template
 from reach_flow.workflow.compiler import Compiler, late_mapping, located
-from reach_flow.workflow.definition import Block, Call, Late, Leaf, Loop, Step, Workflow
+from reach_flow.workflow.conduct import CONDUCT_KEYS, ConductLoader, missing_key
+from reach_flow.workflow.definition import PLAIN, Block, Call, Late, Leaf, Loop, Step, Workflow
 from reach_flow.workflow.leaf_loader import LeafLoader, fields_of
 from reach_flow.workflow.output_rules import RULE_KEYS, load_output_rules
 from reach_flow.workflow.policy import POLICY_KEYS, Policy, parse_count
@@ -35,6 +36,7 @@ _COMMON_KEYS = (
     "repeat",
     *POLICY_KEYS,
     *RULE_KEYS,
+    *CONDUCT_KEYS,
 )
 _RESULT_KEYS = ("output", "status", "error", "output_file")
 _CONTAINERS = ("steps", "workflow")
@@ -57,6 +59,8 @@ class StepLoader:
         self._kinds = kinds
         self._kind_names = dict.fromkeys([*kinds, *_CONTAINERS])
         self._load_call = load_call
+        self._conducts = ConductLoader(compiler, leaves, kinds)
+        self._inputs_of: dict[str, list[str]] = {}
         self._ids: dict[str, Node] = {}
         self._default_policy = cache(self._policy_of_kind)
 
@@ -88,26 +92,45 @@ class StepLoader:
         keys = self._keys(node, name, kind)
         step_id = self._id(node)
         level.needs = self._needs(keys, level, place)
-        inner = Level()
+        inner, named = Level(), self._visibility.named_steps
+        start = len(named)
         loop_names, items = self._loop_head(node, keys)
-        policy = self._policy(keys, kind)
+        after_items = len(named)
+        policy, conduct = self._policy(keys, kind), PLAIN
         with self._visibility.naming(*loop_names):
             when, loop = self._when_and_loop(keys, loop_names, items)
             with self._visibility.naming(*(("last",) if "repeat" in keys else ())):
                 body: Leaf | Block | Call = _EMPTY
                 if name and kind:
-                    body = self._leaves.load(name, kind, node)
-                elif name == "steps":
-                    body, inner = self.block(keys["steps"])
-                elif name == "workflow":
-                    body = self._call(keys)
+                    body, conduct = self._conducts.load_plain_step(name, kind, node)
+                elif name:
+                    self._conducts.refuse_on_group(node)
+                    body, inner = self.block(keys[name]) if name == "steps" else (self._call(keys), inner)
                 gives_text = not (kind and kind.parses_output)
                 rules = load_output_rules(self._compiler, keys, self._leaves.root, gives_text)
                 until = self._until(keys["repeat"], inner) if "repeat" in keys else None
+        self._inputs_of[step_id] = named[start:]
+        if loop:
+            loop = structs.replace(
+                loop, feeders=self._feeding(named[start:after_items]).difference(named[after_items:])
+            )
         position = self._reader.at(keys.get("id", node))
-        step = Step(step_id, position, body, tuple(sorted(level.needs)), policy, when, loop, until, rules)
+        step = Step(
+            step_id, position, body, tuple(sorted(level.needs)), policy, when, loop, until, rules, conduct
+        )
+        if loop and (fault := missing_key(step, items)):
+            self._reader.key_fault(node, "for_each", fault.message, fault.fix)
         self._publish(step, kind, level, place, inner)
         return step
+
+    def _feeding(self, step_ids: list[str]) -> frozenset[str]:
+        """These steps, and those whose outputs they are made from."""
+        found: set[str] = set()
+        while step_ids:
+            if (step_id := step_ids.pop()) not in found:
+                found.add(step_id)
+                step_ids += self._inputs_of.get(step_id, ())
+        return frozenset(found)
 
     def _kind_name(self, node: Node) -> str | None:
         names: list[str] = [key for key in node.value if key in self._kind_names]
@@ -180,7 +203,7 @@ class StepLoader:
         if (
             not name.isidentifier()
             or name in RESERVED_NAMES
-            or name in (*BASE_NAMES, "index", "last", "output")
+            or name in (*BASE_NAMES, "index", "last", "output", "idempotency_key")
         ):
             self._reader.fault(
                 keys["as"], f'an item cannot be called "{name}"', "choose a name such as `row`"

@@ -11,6 +11,7 @@ SESSION_KEYS = ("id", "started_at", "dir")
 _ONLY_IN = {
     "item": "a step with `for_each` (and no `as`)",
     "index": "a step with `for_each`",
+    "idempotency_key": "the settings of a step that is no loop or group itself",
     "last": "a step with `repeat`",
     "output": "`until` and `fail_if`",
 }
@@ -33,6 +34,8 @@ class Visibility:
         self.names = set(names)
         self.levels: list[Level] = []
         self.used: set[object] = set()
+        self.named_steps: list[str] = []
+        """Every step that a template has named so far, in order."""
         self.all_ids: Collection[str] = ()
         self._keys = {"inputs": inputs, "secrets": secrets, "session": SESSION_KEYS}
 
@@ -82,10 +85,12 @@ class Visibility:
         if not keys:
             for each in self.levels:
                 each.needs.update(each.places.values())
+                self.named_steps += each.places
             return None
         level = self.wait_for(keys[0])
         if level is None:
             return self.unknown_step(keys[0], _within(position, "steps", keys[0]))
+        self.named_steps.append(keys[0])
         known = level.keys[keys[0]]
         if keys[1:] and keys[1] not in known:
             fix = f"{suggest(keys[1], known, 'keys')}; its data is under steps.{keys[0]}.output"

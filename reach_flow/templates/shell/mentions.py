@@ -17,6 +17,7 @@ _ONLY_LOOKING = {"chmod", "test", "[", "[[", "echo", "printf", "ls"}
 class Mentions(Struct):
     names: dict[str, None] = {}
     """Every word that could be a path, in order."""
+    extended: list[str] = []
     scripts: list[str] = []
     programs: list[str] = []
     """Those called by their path, such as `./x.sh`."""
@@ -45,6 +46,7 @@ def find_mentions(script: Script, values: Sequence[Json], cwd: str) -> Mentions:
         named = _paths(arguments + [word.partition("=")[2] for word in arguments], folders)
         redirected = _paths([words_of(word, values)[0] for word in command.files], folders)
         found.names |= dict.fromkeys(programs + named + redirected)
+        found.extended += _paths([words_of(word, values)[0] for word in command.extended], folders)
         maybe_made.update(redirected, () if call.program in _ONLY_LOOKING else named)
         if call.program in ("cd", "pushd") and (target := _paths(words[-1:], folders[-1:])):
             folders = [cwd, *target]

@@ -141,6 +141,7 @@ class _Scanner:
             command.fed.append(word)
         elif not operator.endswith("&"):
             command.files.append(word)
+            command.extended += [word] * operator.endswith(">>")
 
     def _here_documents(self) -> None:
         documents, self._documents = self._documents, []

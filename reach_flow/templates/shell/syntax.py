@@ -50,6 +50,8 @@ class Command(Struct):
     assignments: list[Word] = []
     files: list[Word] = []
     """The targets of `<` and `>`."""
+    extended: list[Word] = []
+    """The targets of `>>`."""
     fed: list[Word] = []
     """Its here-documents and here-strings."""
     piped_from: "Command | None" = None

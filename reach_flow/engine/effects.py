@@ -1,0 +1,161 @@
+"""What a session knows about its effects: which are spent, which are in doubt, and which match nothing."""
+
+import os
+from collections.abc import Collection, Iterable
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+from reach_flow.core import addresses
+from reach_flow.core.errors import Waiting
+from reach_flow.core.names import counted
+from reach_flow.core.values import digest
+from reach_flow.engine.fingerprints import describe_change, is_same_work, with_rules_of
+from reach_flow.store.checkpoint import Checkpoint, Effect
+from reach_flow.store.journal import Journal
+
+if TYPE_CHECKING:
+    from reach_flow.engine.context import Context
+
+_CUT_OFF = "it was cut off"
+
+
+def new_key() -> str:
+    return os.urandom(16).hex()
+
+
+class Effects:
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._effects = journal.effects
+        self._by_loop: dict[str, dict[str, list[Effect]]] | None = None
+        self._orphans: dict[str, list[Effect]] = {}
+        """Effects that match nothing any more, by the loop that lost their item, or under "" their step."""
+        self._suspected: set[str] = set()
+
+    def key_of(self, address: str) -> str:
+        effect, session = self._effects.get(address), self._journal.session
+        return effect.key if effect else digest(f"{session.id} {session.started_at} {address}".encode(), 16)
+
+    def renew_key(self, ctx: "Context") -> bool:
+        """A request that was refused and then corrected is a new request. Services refuse a reused key."""
+        effect = self._effects.get(ctx.address) if ctx.once else None
+        if (
+            effect
+            and effect.state == "refused"
+            and not is_same_work(effect.fingerprint, ctx.fingerprint or b"")
+        ):
+            effect.key, effect.state = new_key(), "cleared"
+            return True
+        return False
+
+    def spent(self, address: str) -> Effect | None:
+        effect = self._effects.get(address)
+        return effect if effect and effect.is_spent else None
+
+    def find_spent(self, ctx: "Context", kept: Checkpoint | None) -> Effect | None:
+        """Also takes over a step that finished, as it is now, before it was made an effect."""
+        effect = self._effects.get(ctx.address)
+        is_done = kept and kept.status == "succeeded" and kept.fingerprint == ctx.fingerprint
+        if kept and is_done and not (effect and effect.is_spent):
+            stored = b"[%s,%s]" % (self._journal.read(kept, "output"), self._journal.read(kept, "extras"))
+            effect = self.record(ctx, "happened", reply=stored)
+        elif effect and effect.orphaned:
+            effect.orphaned = None
+            self._journal.save_effect_state(effect)
+        return self.spent(ctx.address)
+
+    def note_patterns(self, plain_patterns: Collection[str]) -> None:
+        self._note_orphans(
+            "", (each for each in self._effects.values() if each.pattern not in plain_patterns)
+        )
+
+    def note_items(self, loop: str, keys: Iterable[str]) -> None:
+        if self._by_loop is None:
+            self._by_loop = {}
+            for effect in self._effects.values():
+                chain = [*addresses.outer_addresses(effect.address), effect.address]
+                for outer, inner in pairwise(chain):
+                    if inner[len(outer)] == "[":
+                        self._by_loop.setdefault(outer, {}).setdefault(inner, []).append(effect)
+        if items := self._by_loop.get(loop):
+            gone = items.keys() - {addresses.of_item(loop, key) for key in keys}
+            self._note_orphans(loop, (effect for item in sorted(gone) for effect in items[item]))
+
+    def _note_orphans(self, scope: str, effects: Iterable[Effect]) -> None:
+        if orphans := [
+            effect for effect in effects if _may_have_happened(effect) and effect.orphaned != "forgiven"
+        ]:
+            self._orphans[scope] = orphans
+
+    def forgive_orphans(self) -> None:
+        """Once the session has succeeded: a person has settled all that came in their place."""
+        for effect in self._effects.values():
+            if effect.orphaned == "suspected":
+                effect.orphaned = "forgiven"
+                self._journal.save_effect_state(effect)
+
+    def check_may_start(self, ctx: "Context") -> None:
+        """Raises `Waiting` if only a person can say."""
+        assert ctx.once
+        effect = self._effects.get(ctx.address)
+        if effect is None and (doubt := self._suspicion(ctx)):
+            effect = self.record(ctx, "unknown", doubt=doubt)
+            effect.fingerprint = None
+            self._journal.save_effect_state(effect)
+        if effect and effect.state == "unknown" and not (ctx.once.check or self._may_resend(ctx, effect)):
+            raise self.waiting(ctx, effect)
+
+    def is_in_doubt(self, address: str) -> bool:
+        return address in self._effects and self._effects[address].state == "unknown"
+
+    def _scopes(self, ctx: "Context") -> list[str]:
+        return [scope for scope in ("", *addresses.outer_addresses(ctx.address)) if scope in self._orphans]
+
+    def _suspicion(self, ctx: "Context") -> str | None:
+        for scope in self._scopes(ctx) if self._orphans else ():
+            orphans = self._orphans[scope]
+            for orphan in () if scope in self._suspected else orphans:
+                orphan.orphaned = "suspected"
+                self._journal.save_effect_state(orphan)
+            self._suspected.add(scope)
+            others = f" and {counted(len(orphans) - 1, 'other')}" if orphans[1:] else ""
+            return f"it is new, but may be {orphans[0].address}{others} under an edited `id` or `key`"
+        return None
+
+    def _may_resend(self, ctx: "Context", effect: Effect) -> bool:
+        is_known = ctx.once is not None and ctx.once.idempotent and effect.fingerprint is not None
+        return is_known and is_same_work(effect.fingerprint, ctx.fingerprint or b"")
+
+    def waiting(self, ctx: "Context", effect: Effect, detail: str = "") -> Waiting:
+        message = f"it is not known whether it happened: {effect.doubt or _CUT_OFF}"
+        if self._may_resend(ctx, effect):
+            message += "; the next run sends it again, with the same key"
+        elif ctx.once and ctx.once.idempotent and effect.fingerprint:
+            now = ctx.fingerprint or b""
+            change = describe_change(with_rules_of(effect.fingerprint, now), now)
+            message += f"; it is not sent again, since {change}"
+        return Waiting(message, action="resolve", detail=detail)
+
+    def record(
+        self, ctx: "Context", state: str, doubt: str | None = None, reply: bytes | None = None
+    ) -> Effect:
+        doubt = doubt and ctx.visit.run.secrets.mask(doubt.encode(errors="replace").decode())
+        effect = Effect(
+            ctx.address,
+            ctx.visit.pattern,
+            state,
+            self.key_of(ctx.address),
+            ctx.fingerprint,
+            doubt,
+            None,
+            reply,
+        )
+        self._journal.save_effect(effect)
+        return effect
+
+
+def _may_have_happened(effect: Effect) -> bool:
+    """One that was only suspected has no fingerprint."""
+    return effect.state in ("happened", "done") or (
+        effect.state == "unknown" and effect.fingerprint is not None
+    )

@@ -1,0 +1,87 @@
+"""A plain step's attempts, up to an output that is fit to be stored."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import TypeAlias
+
+from reach_flow.core import limits
+from reach_flow.core.errors import Detour, ReachFlowError, StepError, Stopped
+from reach_flow.core.kind import Outcome, StepKind
+from reach_flow.engine.attempts import checked_output, retried, within
+from reach_flow.engine.context import Context
+from reach_flow.system.globbing import files_under, is_glob
+
+Sealed: TypeAlias = tuple[bytes, bytes | None]
+"""The output and the extras, as they will be stored."""
+
+
+Attempt: TypeAlias = Callable[[Context], Awaitable[Sealed]]
+
+
+async def perform(ctx: Context, attempt: Attempt) -> Sealed | StepError | None:
+    """None if it was cut off."""
+    try:
+        try:
+            ctx.attempts = 1
+            return await attempt(ctx)
+        except StepError as error:
+            return await retried(ctx.visit, error, lambda: _attempt_again(ctx, attempt))
+    except StepError as error:
+        return error
+    except Stopped:
+        return None
+
+
+async def _attempt_again(ctx: Context, attempt: Attempt) -> Sealed:
+    await ctx.visit.wait_for_turn()
+    ctx.attempts += 1
+    return await attempt(ctx)
+
+
+async def attempt_plainly(ctx: Context) -> Sealed:
+    return sealed(ctx, await run_kind(ctx, ctx.rendered))
+
+
+async def run_kind(ctx: Context, settings: StepKind) -> Outcome:
+    try:
+        if (seconds := ctx.timeout) is None:
+            return await settings.run(ctx)
+        ctx.deadline = asyncio.timeout(seconds)
+        return await within(ctx.deadline, seconds, settings.run(ctx))
+    except (ReachFlowError, Detour):
+        raise
+    except Exception as error:
+        # Whatever one item's data sets off, the other items must still get their turn.
+        raise StepError(f"{type(error).__name__}: {error}") from error
+
+
+def sealed(ctx: Context, outcome: Outcome) -> Sealed:
+    visit = ctx.visit
+    rules, seal, is_secret = visit.step.rules, visit.run.secrets.seal, visit.step.conduct.secret
+    try:
+        output = checked_output(visit, rules, outcome.output) if rules else outcome.output
+        if ctx.creates and not ctx.is_recalled:
+            _find_creations(ctx)
+        if is_secret:
+            return visit.run.vault.keep(visit.address, output, outcome.extras)
+        stored = seal(output)
+    except StepError as error:
+        if is_secret:
+            message = "the secret output failed `parse`, `output_schema`, `fail_if` or `creates`"
+            raise StepError(message, fix="to see it and why, take `secret: true` off for one run") from None
+        error.extras = outcome.extras
+        raise
+    except (ValueError, RecursionError) as error:
+        raise StepError(f"the output cannot be stored as JSON: {error}", permanent=True) from None
+    if len(stored) > visit.policy.max_output:
+        raise limits.output_too_large(visit.policy.max_output)
+    return stored, seal(outcome.extras) if outcome.extras else None
+
+
+def _find_creations(ctx: Context) -> None:
+    assert ctx.watch
+    for pattern in ctx.creates:
+        if not (is_glob(pattern) or (ctx.root / pattern).exists()):
+            fix = f"correct the step or `creates`; paths start at the project root, {ctx.root}"
+            raise StepError(f"it did not make {pattern}, which `creates` names", fix=fix)
+        ctx.visit.run.files.add_made(ctx.watch, files_under(ctx.root, pattern))

@@ -1,0 +1,127 @@
+"""A plan is the same walk and the same decisions, with nothing done and nothing saved."""
+
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from reach_flow.core import addresses
+from reach_flow.core.errors import StepError, Waiting
+from reach_flow.core.values import decode
+from reach_flow.engine.results import Result, Stored, Unforeseen
+from reach_flow.engine.reuse import DUE, Touched, Verdict
+from reach_flow.store.checkpoint import Checkpoint
+from reach_flow.workflow.definition import Leaf
+
+if TYPE_CHECKING:
+    from reach_flow.engine.context import Context
+    from reach_flow.engine.visit import Visit
+
+RUNS, MAY_RUN, WAITS, FAILS = "runs", "may run", "waits", "fails"
+# Marks beyond any that a session reaches, so that rule 3 sees a planned write as the latest.
+_PERHAPS, _SURELY = 2**60, 2**61
+
+
+class Entry(Struct, gc=False):
+    pattern: str
+    action: str
+    reason: str
+    redone_tokens: int | None = None
+    """What a finished model call cost, if it would be made again."""
+
+
+class Plan:
+    def __init__(self) -> None:
+        self.entries: dict[str, Entry] = {}
+        """By address. That of a loop or group stands for all that is in it."""
+
+    def may_have_changed_files(self, ctx: "Context") -> bool:
+        has_files = ctx.leaf.kind.sees_world or bool(ctx.basis.reads)
+        return has_files and ctx.visit.upstream.latest.at >= _PERHAPS
+
+    def doubt_reuse(self, ctx: "Context", touched: Touched | None) -> Result | None:
+        """A checkpoint that is good now may no longer be when the steps before it have run."""
+        if (
+            (touched or ctx.basis.reads or ctx.creates or ctx.basis.fingerprint.get("`sources`"))
+            and self.may_have_changed_files(ctx)
+            and not (ctx.old and ctx.old.by_hand)
+        ):
+            writer = addresses.plain(ctx.visit.upstream.latest.address)
+            return self._add(ctx.visit, MAY_RUN, f"if {writer} changes its files", _PERHAPS * ctx.writes)
+        return None
+
+    def foresee(self, ctx: "Context", verdict: Verdict) -> Result | None:
+        """None for a step that the plan is to run, for its output."""
+        visit, kind, old = ctx.visit, ctx.leaf.kind, ctx.old
+        action, reason, latest = RUNS, verdict.reason or "it has not run yet", visit.upstream.latest
+        is_clouded = self.may_have_changed_files(ctx)
+        if is_clouded and old and old.is_finished and not (old.void or old.shelved):
+            if verdict.follows_writer and latest.at < _SURELY:
+                action, reason = MAY_RUN, f"if {addresses.plain(latest.address)} changes anything"
+            elif verdict.follows_writer:
+                reason = f"{addresses.plain(latest.address)} runs before it, and may change what it reads"
+            elif verdict.rests_on_files or (kind.is_foreseeable and verdict.reason != DUE):
+                action = MAY_RUN
+        if is_clouded and visit.policy.cache is not None:
+            action = MAY_RUN
+        if ctx.once:
+            try:
+                visit.run.effects.check_may_start(ctx)
+            except Waiting as waiting:
+                return self.wait(ctx, waiting)
+            if visit.run.effects.is_in_doubt(ctx.address) and ctx.once.check:
+                action, reason = MAY_RUN, "if `check` finds that it did not happen"
+        if kind.is_foreseeable and not (
+            is_clouded or ctx.is_concealed or ctx.once or visit.step.conduct.secret
+        ):
+            self.entries[ctx.address] = Entry(visit.pattern, action, reason)
+            return None
+        is_sure = (
+            action == RUNS
+            and not ctx.is_periodic
+            and (ctx.basis.appends or not (ctx.basis.makes or ctx.creates))
+        )
+        result = self._add(visit, action, reason, (_SURELY if is_sure else _PERHAPS) * ctx.writes)
+        if old and old.revivable and old.status == "succeeded" and not old.shelved:
+            usage = (decode(visit.run.journal.read(old, "extras")) or {}).get("usage", {})
+            self.entries[ctx.address].redone_tokens = usage.get("tokens", 0)
+        if old and visit.step.conduct.secret and verdict.reason == DUE:
+            return self._refreshed(visit, old)
+        return result
+
+    def wait(self, ctx: "Context", waiting: Waiting) -> Result:
+        """The plan goes on, to show what follows once a person has acted."""
+        return self._add(ctx.visit, WAITS, waiting.message, _PERHAPS * ctx.writes)
+
+    def fail(self, visit: "Visit", error: StepError) -> None:
+        self.entries[visit.address] = Entry(visit.pattern, FAILS, visit.run.secrets.mask(error.message))
+
+    def give_up(self, visit: "Visit", needed: str) -> Result:
+        """For a step whose templates need an output that does not exist yet."""
+        step, old = visit.step, visit.run.journal.checkpoints.get(visit.address)
+        leaves = [(plain, plain.body) for plain in step.plain_steps() if isinstance(plain.body, Leaf)]
+        writes = any(
+            leaf.kind.changes_world or plain.conduct.creates or plain.may_be_effect for plain, leaf in leaves
+        )
+        is_plain = isinstance(step.body, Leaf) and (not step.loop or visit.pattern.endswith("]"))
+        is_sure = is_plain and old is None and step.when is True and (not step.loop or step.loop.when is True)
+        if is_sure and visit.policy.cache is None and not visit.run.effects.spent(visit.address):
+            action = WAITS if leaves[0][1].kind.asks_person else RUNS
+            return self._add(visit, action, "it has not run yet", _PERHAPS * writes)
+        return self._add(
+            visit, MAY_RUN, f"it depends on what {addresses.plain(needed)} gives", _PERHAPS * writes
+        )
+
+    def _add(self, visit: "Visit", action: str, reason: str, mark: int) -> Result:
+        self.entries[visit.address] = Entry(visit.pattern, action, visit.run.secrets.mask(reason))
+        visit.run.files.pass_by_all(visit.address)
+        result = Unforeseen(visit.run, "succeeded", visit.upstream.after(mark, visit.address))
+        result.address = visit.address
+        return result
+
+    def _refreshed(self, visit: "Visit", old: Checkpoint) -> Result:
+        """A secret that is only fetched anew is no change to later steps."""
+        visit.run.vault.meet(old)
+        visit.run.vault.foreseen.add(old.address)
+        result = Stored(visit.run, "succeeded", visit.upstream.after(old.mark, visit.address))
+        result.checkpoint = old
+        return result
