@@ -18,7 +18,7 @@ async def attempt_once(ctx: Context) -> Sealed:
     assert ctx.once
     effect = ctx.visit.run.journal.effects.get(ctx.address)
     if effect and effect.state == "unknown" and ctx.once.check and (found := await _check(ctx, effect)):
-        return await _accept(ctx, found)
+        return _accept_found(ctx, found)
     was_in_doubt = _ledger(ctx).is_in_doubt(ctx.address)
     _ledger(ctx).record(ctx, "unknown")
     fault_point("before_intent", ctx.address)
@@ -27,12 +27,18 @@ async def attempt_once(ctx: Context) -> Sealed:
     try:
         outcome = await run_kind(ctx, ctx.rendered)
     except StepError as error:
-        outcome = await _after_failure(ctx, error, was_in_doubt)
+        return await _after_failure(ctx, error, was_in_doubt)
     fault_point("after_effect", ctx.address)
-    return await _accept(ctx, outcome)
+    _record_reply(ctx, outcome)
+    try:
+        return sealed(ctx, outcome)
+    except StepError as error:
+        if error.happened is not False:
+            raise _not_again(error) from None
+        return await _after_failure(ctx, error, was_in_doubt)
 
 
-async def _after_failure(ctx: Context, error: StepError, was_in_doubt: bool) -> Outcome:
+async def _after_failure(ctx: Context, error: StepError, was_in_doubt: bool) -> Sealed:
     assert ctx.once
     if error.happened:
         _ledger(ctx).record(ctx, "happened", doubt=error.message)
@@ -45,7 +51,7 @@ async def _after_failure(ctx: Context, error: StepError, was_in_doubt: bool) -> 
     effect = _ledger(ctx).record(ctx, "unknown", doubt=error.message)
     if ctx.once.check:
         if found := await _check(ctx, effect):
-            return found
+            return _accept_found(ctx, found)
         raise error
     waiting = _ledger(ctx).waiting(ctx, effect, error.detail)
     waiting.permanent, waiting.retry_after = error.permanent or not ctx.once.idempotent, error.retry_after
@@ -72,7 +78,7 @@ async def _check(ctx: Context, effect: Effect) -> Outcome | None:
     return None
 
 
-async def _accept(ctx: Context, outcome: Outcome) -> Sealed:
+def _record_reply(ctx: Context, outcome: Outcome) -> None:
     """The effect's new state shares a commit with its checkpoint."""
     try:
         _ledger(ctx).record(
@@ -80,14 +86,15 @@ async def _accept(ctx: Context, outcome: Outcome) -> Sealed:
         )
     except (ValueError, RecursionError) as error:
         _ledger(ctx).record(ctx, "happened", doubt=f"its output cannot be stored as JSON: {error}")
+
+
+def _accept_found(ctx: Context, outcome: Outcome) -> Sealed:
+    """`check` has said that it happened, which `fail_if` cannot overrule."""
+    _record_reply(ctx, outcome)
     try:
         return sealed(ctx, outcome)
     except StepError as error:
-        if error.happened is not False:
-            raise _not_again(error) from None
-        _ledger(ctx).record(ctx, "refused")
-        await ctx.visit.run.journal.synced()
-        raise
+        raise _not_again(error) from None
 
 
 def read_again(ctx: Context, effect: Effect) -> Sealed:

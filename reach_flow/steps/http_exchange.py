@@ -4,7 +4,7 @@ import mimetypes
 import os
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, urlencode, urlsplit
 
 import aiohttp
 from msgspec import UNSET, DecodeError, Struct
@@ -18,12 +18,13 @@ from reach_flow.formats.paths import expanded, file_error
 from reach_flow.formats.text import decode_text
 from reach_flow.steps.http import Http, pairs
 from reach_flow.system.http import HttpClient, parse_retry_after
-from reach_flow.templates.urls import render_url
+from reach_flow.templates.urls import encode_as_typed, render_url
 
 _MOST_REDIRECTS = 10
 _LONGEST_CONNECT_SECONDS = 30
 _QUOTED_BYTES = 2000
 _SAFE_ELSEWHERE = ("accept", "accept-language", "content-type", "user-agent")
+_SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030"}
 _NEVER_CONNECTED = (
     aiohttp.ClientConnectorError,
     aiohttp.ConnectionTimeoutError,
@@ -170,7 +171,17 @@ async def _just_once(
 
 def _redirected(request: Request, response: aiohttp.ClientResponse) -> Request:
     try:
-        url = request.url.join(URL(response.headers["Location"]))
+        # Left to itself, yarl would respell the escapes of a signed URL.
+        location = urlsplit(response.headers["Location"])
+        target = URL(response.headers["Location"])
+        target = URL.build(
+            scheme=target.scheme,
+            authority=target.raw_authority,
+            path=encode_as_typed(location.path),
+            query_string=encode_as_typed(location.query),
+            encoded=True,
+        )
+        url = request.url.join(target)
         origin = url.origin()
     except ValueError:
         raise StepError(f"{request} was redirected to what is not a URL") from None
@@ -213,7 +224,7 @@ def _outcome(request: Request, response: aiohttp.ClientResponse, content: bytes)
             happened=False if turned_away else None,
         )
     try:
-        text, _ = decode_text(content, response.charset, "the reply")
+        text = _text(content, response.charset)
     except StepError as error:
         fix = "to download a file, use `run: curl -o FILE URL`"
         raise StepError(f"{request}: {error.message}", fix=fix, extras=extras, happened=True) from None
@@ -221,3 +232,11 @@ def _outcome(request: Request, response: aiohttp.ClientResponse, content: bytes)
         with suppress(DecodeError, RecursionError):
             return Outcome(decode(text), extras)
     return Outcome(text, extras)
+
+
+def _text(content: bytes, charset: str | None) -> str:
+    """Servers mislabel, and the user has no `encoding` to correct them with."""
+    if charset:
+        with suppress(StepError):
+            return decode_text(content, _SUPERSETS.get(charset.lower(), charset))[0]
+    return decode_text(content, None, "the reply")[0]
