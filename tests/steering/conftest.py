@@ -1,0 +1,1 @@
+from effects.conftest import terminal  # noqa: F401
