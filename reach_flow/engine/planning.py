@@ -1,5 +1,6 @@
 """A plan is the same walk and the same decisions, with nothing done and nothing saved."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -7,8 +8,10 @@ from msgspec import Struct
 from reach_flow.core import addresses
 from reach_flow.core.errors import StepError, Waiting
 from reach_flow.core.values import decode
+from reach_flow.engine.restoring import ANY_FILE
 from reach_flow.engine.results import Result, Stored, Unforeseen
 from reach_flow.engine.reuse import DUE, Touched, Verdict
+from reach_flow.engine.tracker import Touch
 from reach_flow.store.checkpoint import Checkpoint
 from reach_flow.workflow.definition import Leaf
 
@@ -33,6 +36,12 @@ class Plan:
     def __init__(self) -> None:
         self.entries: dict[str, Entry] = {}
         """By address. That of a loop or group stands for all that is in it."""
+        self._perhaps_restored: set[str] = set()
+        self._has_writers = False
+
+    def note_restored(self, makers: Iterable[str]) -> None:
+        """What the files need is only sure as long as no planned step has had the chance to change them."""
+        self._perhaps_restored.update(makers if self._has_writers else ())
 
     def may_have_changed_files(self, ctx: "Context") -> bool:
         has_files = ctx.leaf.kind.sees_world or bool(ctx.basis.reads)
@@ -45,6 +54,7 @@ class Plan:
             and self.may_have_changed_files(ctx)
             and not (ctx.old and ctx.old.by_hand)
         ):
+            ctx.visit.run.restoring.may_be_needed(ctx.visit.upstream)
             writer = addresses.plain(ctx.visit.upstream.latest.address)
             return self._add(ctx.visit, MAY_RUN, f"if {writer} changes its files", _PERHAPS * ctx.writes)
         return None
@@ -61,7 +71,7 @@ class Plan:
                 reason = f"{addresses.plain(latest.address)} runs before it, and may change what it reads"
             elif verdict.rests_on_files or (kind.is_foreseeable and verdict.reason != DUE):
                 action = MAY_RUN
-        if is_clouded and visit.policy.cache is not None:
+        if (is_clouded and visit.policy.cache is not None) or ctx.address in self._perhaps_restored:
             action = MAY_RUN
         if ctx.once:
             try:
@@ -102,6 +112,9 @@ class Plan:
         writes = any(
             leaf.kind.changes_world or plain.conduct.creates or plain.may_be_effect for plain, leaf in leaves
         )
+        if any(leaf.kind.sees_world for _, leaf in leaves):
+            self._has_writers = True
+            visit.run.restoring.may_be_needed(visit.upstream)
         is_plain = isinstance(step.body, Leaf) and (not step.loop or visit.pattern.endswith("]"))
         is_sure = is_plain and old is None and step.when is True and (not step.loop or step.loop.when is True)
         if is_sure and visit.policy.cache is None and not visit.run.effects.spent(visit.address):
@@ -113,6 +126,10 @@ class Plan:
 
     def _add(self, visit: "Visit", action: str, reason: str, mark: int) -> Result:
         self.entries[visit.address] = Entry(visit.pattern, action, visit.run.secrets.mask(reason))
+        if mark:
+            self._has_writers = True
+            planned = Checkpoint(visit.address, visit.pattern, "work", "unfinished")
+            visit.run.files.touches.append(Touch(ANY_FILE, planned, False))
         visit.run.files.pass_by_all(visit.address)
         result = Unforeseen(visit.run, "succeeded", visit.upstream.after(mark, visit.address))
         result.address = visit.address

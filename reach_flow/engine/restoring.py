@@ -14,6 +14,10 @@ if TYPE_CHECKING:
     from reach_flow.engine.context import Context
 
 
+ANY_FILE = ""
+"""The path of a planned step's write."""
+
+
 class Restoring:
     def __init__(self, files: FileTracker, journal: Journal) -> None:
         self._files = files
@@ -53,6 +57,14 @@ class Restoring:
         self._due |= due
         return bool(due)
 
+    def may_be_needed(self, upstream: Upstream) -> None:
+        """In a plan, for a step that may run, or whose files are not known."""
+        files = self._files
+        self._due |= {each.maker: each.path for each in upstream.altered if files.is_pending(each.changer)}
+        for path, producer in files.producers.items():
+            if (change := files.own_change(path)) and files.is_pending(change.address):
+                self._due[producer.address] = path
+
     def check_order(self, touches: Iterable[Touch], places: Mapping[str, int], loop: str) -> None:
         """After a loop of one item at a time: a file that several write must show their present order."""
         by_path: dict[str, list[tuple[int, Touch]]] = {}
@@ -60,7 +72,11 @@ class Restoring:
             if touch.checkpoint.address.startswith(f"{loop}["):
                 item = addresses.item_around(touch.checkpoint.address, len(loop) + 1)
                 by_path.setdefault(touch.path, []).append((places[item], touch))
+        first_foreseen = min((place for place, _ in by_path.pop(ANY_FILE, ())), default=len(places))
         for path, placed in by_path.items():
+            if first_foreseen <= max(place for place, _ in placed) and path not in self._reordered:
+                last = max(reversed(placed), key=lambda pair: pair[0])[1]
+                self._due[(last.checkpoint if last.replaces else self._files.makers[path]).address] = path
             ordered = [touch for _, touch in sorted(placed, key=lambda pair: pair[0])]
             sequences, maker = [touch.checkpoint.sequence for touch in ordered], self._files.makers.get(path)
             if path in self._reordered or sequences == sorted(sequences):
@@ -88,14 +104,14 @@ class Restoring:
                 elif maker.sequence < checkpoint.sequence:
                     self._due[maker.address] = path
 
-    def void_makers(self) -> bool:
-        """Whether there were any, so that the walk must start over."""
+    def void_makers(self) -> list[str]:
+        """If there are any, the walk must start over."""
         due, self._due = self._due, {}
         for address, path in due.items():
             checkpoint = self._journal.checkpoints[address]
             checkpoint.void = f"later steps changed {path}, which is needed as it made it"
             self._journal.save_state(checkpoint)
-        return bool(due)
+        return list(due)
 
     def _makers_of(self, changer: Checkpoint) -> Iterable[tuple[Checkpoint, str]]:
         touched = decode_touched(changer.files or b"{}")

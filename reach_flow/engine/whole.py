@@ -31,7 +31,10 @@ async def walk_whole(run: Run, workflow: Workflow, inputs: dict[str, Json]) -> R
             result = Result(run, "failed", visit.upstream, visit.report(error))
         if result.lets_pass and not run.steering.paused:
             run.restoring.check_end(result.upstream)
-        starts_over = run.restoring.void_makers() or len(run.vault.wanted) > wanted
+        makers = run.restoring.void_makers()
+        if run.plan:
+            run.plan.note_restored(makers)
+        starts_over = makers or len(run.vault.wanted) > wanted
         if not (starts_over and visit.may_start()):
             result = visit.unfinished() if starts_over and result.lets_pass else result
             if not run.plan:

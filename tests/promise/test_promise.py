@@ -1,0 +1,252 @@
+"""After any edits, undos, file changes and crashes, a session's results are those of one clean run.
+
+PROMISE_CASES sets how many random histories each test tries, and PROMISE_SEED which ones.
+"""
+
+import asyncio
+import json
+import os
+import random
+import re
+import shutil
+import signal
+import tempfile
+import time
+import traceback
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+import aiohttp  # noqa: F401  (imported once here, not in every forked run)
+import msgspec
+import pytest
+from harness import wait_for
+from hypothesis import HealthCheck, Phase, given, seed, settings
+from hypothesis import strategies as st
+from mock_server import Server, chat
+from random_jobs import CHANGING_KINDS, EFFECTS_LOG, Job
+
+from reach_flow import api
+from reach_flow.core import addresses, events, fault_points
+from reach_flow.engine import checkpointing, effects, reuse
+
+CASES = int(os.environ.get("PROMISE_CASES", "25"))
+SEED = int(os.environ.get("PROMISE_SEED", "0"))
+TALLY = Counter()
+
+
+@pytest.fixture(scope="module")
+def model():
+    server = Server()
+    server.reply = lambda request: server.requests.clear() or chat(request.prompt.upper())
+    yield server
+    server.close()
+    print(f"\n{dict(TALLY)}")
+
+
+class Folder:
+    """A project whose runs are forks of this process, so that thousands of them fit in minutes."""
+
+    def __init__(self, root, model):
+        self.root = root
+        for name in ("data", "out", "hidden"):
+            (root / name).mkdir(parents=True)
+        (root / EFFECTS_LOG).touch()
+        entry = {"model": "openai/m", "api_base": model.url}
+        (root / "reach-flow.yaml").write_text(
+            json.dumps({"defaults": {"model": "m"}, "models": {"m": entry}})
+        )
+
+    def lay_out(self, job):
+        files = job.files()
+        for path in (self.root / "data").iterdir():
+            if f"data/{path.name}" not in files:
+                path.unlink()
+        for name, text in files.items():
+            (self.root / name).write_text(text)
+
+    def request(self, **flags):
+        return api.RunRequest(workflow=self.root / "w.yaml", session="abc", flags=api.Flags(**flags))
+
+    def run(self, kill_at_point=None, kill_after=None, **flags):
+        """The result with the addresses that `ran`, or None if it was killed."""
+        ours, theirs = os.pipe()
+        if not (pid := os.fork()):
+            self._be_the_run(theirs, kill_at_point, flags)
+        os.close(theirs)
+        if kill_after is not None:
+            time.sleep(kill_after)
+            os.kill(pid, signal.SIGKILL)
+        with open(ours, "rb") as pipe:
+            report = pipe.read()
+        status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        if not report and status == -signal.SIGKILL:
+            TALLY["killed at a point" if kill_after is None else "killed at a random moment"] += 1
+            wait_for(self._is_deserted)
+            return None
+        result = json.loads(report)
+        assert "crash" not in result, result["crash"]
+        return result
+
+    def _be_the_run(self, pipe, kill_at_point, flags):
+        try:
+            os.environ["PROMISE_ROOT"] = str(self.root)
+            if kill_at_point is not None:
+                fault_points.die_at_number(kill_at_point)
+            heard = []
+            result = asyncio.run(api.run_session(self.request(**flags), heard.append, api.Stopper()))
+            ran = [
+                each.address
+                for each in heard
+                if isinstance(each, events.Failed) or getattr(each, "how", "") == "ran"
+            ]
+            report = msgspec.to_builtins(result) | {"ran": ran}
+        except BaseException:
+            report = {"crash": traceback.format_exc()}
+        finally:
+            os.write(pipe, json.dumps(report).encode())
+            os._exit(0)
+
+    def _is_deserted(self):
+        """A new process takes longer to start than the old one's children take to die; a fork does not."""
+        for environment in Path("/proc").glob("[0-9]*/environ"):
+            with suppress(OSError):
+                if f"PROMISE_ROOT={self.root}\0".encode() in environment.read_bytes():
+                    return False
+        return True
+
+    def finish(self, **flags):
+        """Run to the end, as a person would who looks up whether each unknown effect happened."""
+        for _ in range(60):
+            foreseen = asyncio.run(api.plan_session(self.request(**flags)))
+            result = self.run(**flags)
+            if result["status"] != "waiting":
+                assert result["status"] == "succeeded", result["error"]
+                assert_foretold(foreseen, result["ran"])
+                return result
+            with api.read_session(api.Place(self.root), "abc") as reader:
+                for waiting in result["waiting"]:
+                    has_happened = self._marker(waiting["step"]) in self.effects()
+                    decision = api.Decision("", "done" if has_happened else "retry")
+                    api.resolve(reader, waiting["step"], decision, "done")
+                    TALLY["resolved"] += 1
+        raise AssertionError("the session never ends")
+
+    def _marker(self, address):
+        """What the effect at this address writes to the log: its tag, then its items and rounds."""
+        places = re.findall(r"\[(\w)\]|#(\d)", address)
+        number = re.findall(r"s(\d+)x*", address)[-1]
+        return f"t{number}" + "".join(item or str(int(round) - 1) for item, round in places)
+
+    def effects(self):
+        return (self.root / EFFECTS_LOG).read_text().split()
+
+    def declared_files(self):
+        return {path.name: path.read_text() for path in (self.root / "out").glob("t*")}
+
+
+def assert_foretold(plan, ran):
+    expected = {address: step["action"] for step in plan["steps"] for address in step["addresses"]}
+    surprises = [each for each in ran if expected.keys().isdisjoint([*addresses.outer_addresses(each), each])]
+    assert surprises == [], f"ran, but the plan was {plan['steps']}"
+    assert [each for each, action in expected.items() if action == "runs" and each not in ran] == [], plan[
+        "steps"
+    ]
+
+
+def live_through(number, model, kills_at_random=False):
+    chance = random.Random(number)
+    job, history = Job(chance), []
+    scratch = Path(tempfile.mkdtemp())
+    folder = Folder(scratch / "lived", model)
+    try:
+        for _ in range(chance.randint(2, 5)):
+            folder.lay_out(job)
+            for _ in range(chance.choice([1, 2, 3] if kills_at_random else [0, 0, 1, 2])):
+                when = (
+                    {"kill_after": chance.uniform(0.005, 0.07)}
+                    if kills_at_random
+                    else {"kill_at_point": chance.randint(1, 40)}
+                )
+                history.append(f"killed {when}" if folder.run(**when) is None else "ran")
+            if chance.random() < 0.75:
+                history.append("finished")
+                folder.finish()
+            history += [job.change() for _ in range(chance.randint(1, 2))]
+            if (made := sorted((folder.root / "out").glob("t*"))) and chance.random() < 0.2:
+                history.append(f"deleted {(gone := chance.choice(made)).name}")
+                gone.unlink()
+        folder.lay_out(job)
+        # A file that is only an argument does not count until an interrupted session is finished.
+        folder.finish()
+        assert_as_clean(folder, folder.finish(), job, Folder(scratch / "clean", model))
+        TALLY["cases"] += 1
+    except AssertionError as error:
+        error.add_note(f"case {number}, in {scratch}: {'; '.join(history)}")
+        raise
+    shutil.rmtree(scratch)
+
+
+def assert_as_clean(folder, result, job, clean):
+    clean.lay_out(job)
+    assert result["output"] == clean.run()["output"]
+    files = folder.declared_files()
+    assert {name: files.get(name) for name in clean.declared_files()} == clean.declared_files()
+    assert len(folder.effects()) == len(set(folder.effects())), "an effect happened twice"
+    assert set(clean.effects()) <= set(folder.effects()), "an effect never happened"
+    steps = [step for block, _ in job.blocks() for step in block]
+    always = {step["id"] for step in steps if step["kind"] == "always"}
+    # A step that runs in each run needs the files before it as they were made, not as later steps left them.
+    if not (always and any(step["kind"] in CHANGING_KINDS for step in steps)):
+        assert {addresses.plain(each).split(".")[-1] for each in folder.run()["ran"]} <= always
+
+
+def cases(test):
+    chosen = settings(max_examples=CASES, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
+    return seed(SEED)(chosen(given(number=st.integers(0, 2**40))(test)))
+
+
+@cases
+def test_any_history_ends_as_a_clean_run_would(model, number):
+    live_through(number, model)
+
+
+@cases
+def test_so_does_one_with_kills_at_random_moments(model, number):
+    live_through(number, model, kills_at_random=True)
+
+
+def without_rule_one(decide):
+    def deciding(checkpoint, touched, now, world):
+        return decide(
+            checkpoint, touched, msgspec.structs.replace(now, fingerprint=checkpoint.fingerprint), world
+        )
+
+    return deciding
+
+
+def without_rule_three(decide):
+    def deciding(checkpoint, touched, now, world):
+        return decide(checkpoint, touched, msgspec.structs.replace(now, follows_writers=False), world)
+
+    return deciding
+
+
+BREAKAGES = {
+    "settings": (checkpointing, "decide", without_rule_one),
+    "data files": (reuse, "_check_data", lambda _: lambda *_: reuse.REUSE),
+    "earlier writers": (checkpointing, "decide", without_rule_three),
+    "made files": (reuse, "_check_made", lambda _: lambda *_: reuse.REUSE),
+    "spent effects": (effects.Effects, "spent", lambda _: lambda *_: None),
+    "unknown effects": (effects.Effects, "check_may_start", lambda _: lambda *_: None),
+}
+
+
+@pytest.mark.parametrize("rule", BREAKAGES)
+def test_a_broken_rule_is_caught(model, monkeypatch, tmp_path, rule):
+    owner, name, breaking = BREAKAGES[rule]
+    monkeypatch.setattr(owner, name, breaking(getattr(owner, name)))
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    with pytest.raises(AssertionError):
+        for number in range(200):
+            live_through(number, model)
