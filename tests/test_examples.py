@@ -40,3 +40,12 @@ def test_the_financial_report_never_repeats_its_first_call(checkout, server):
     checkout.cli(*command, code=-9, env={"REACH_FLOW_FAULT": "after_checkpoint:metrics"})
     assert checkout.json(*command)["output"] == {"metrics": figures, "summary": "Fine."}
     assert len(server.requests) == 2
+
+
+def test_the_announcement_goes_out_once_after_approval_despite_a_crash(checkout):
+    command = ["run", "workflows/announce.yaml", "-s", "abc", "-i", "text=你好"]
+    assert [each["step"] for each in checkout.json(*command, code=3)["waiting"]] == ["check"]
+    checkout.cli("approve", "abc", "--by", "lead")
+    checkout.cli(*command, code=-9, env={"REACH_FLOW_FAULT": "after_effect:send[support@example.com]"})
+    assert checkout.json(*command)["output"] == {"sent": 3, "approved_by": "lead"}
+    assert len(checkout.lines("out/sent.log")) == 3

@@ -39,6 +39,11 @@ def plain(address: str) -> str:
     return re.sub(r"#\d*", "", _KEY.sub("", address))
 
 
+def keys_of(address: str) -> tuple[str, ...]:
+    """Its items and rounds alone."""
+    return tuple(re.findall(f"{_KEY.pattern}|#\\d+", address, re.DOTALL))
+
+
 def is_within(address: str, outer: str) -> bool:
     return not outer or (
         address.startswith(outer) and address[len(outer) : len(outer) + 1] in ("", ".", "[", "#")

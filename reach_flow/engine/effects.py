@@ -30,6 +30,7 @@ class Effects:
         self._by_loop: dict[str, dict[str, list[Effect]]] | None = None
         self._orphans: dict[str, list[Effect]] = {}
         """Effects that match nothing any more, by the loop that lost their item, or under "" their step."""
+        self._stepless_items: dict[tuple[str, ...], Effect] = {}
         self._suspected: set[str] = set()
 
     def key_of(self, address: str) -> str:
@@ -65,9 +66,13 @@ class Effects:
         return self.spent(ctx.address)
 
     def note_patterns(self, plain_patterns: Collection[str]) -> None:
-        self._note_orphans(
-            "", (each for each in self._effects.values() if each.pattern not in plain_patterns)
-        )
+        stepless = [effect for effect in self._effects.values() if effect.pattern not in plain_patterns]
+        self._note_orphans("", stepless)
+        # Forgiveness covers only the items that were in the list at the time.
+        self._stepless_items = {
+            addresses.keys_of(each.address): each for each in stepless if _may_have_happened(each)
+        }
+        self._stepless_items.pop((), None)
 
     def note_items(self, loop: str, keys: Iterable[str]) -> None:
         if self._by_loop is None:
@@ -120,6 +125,8 @@ class Effects:
             self._suspected.add(scope)
             others = f" and {counted(len(orphans) - 1, 'other')}" if orphans[1:] else ""
             return f"it is new, but may be {orphans[0].address}{others} under an edited `id` or `key`"
+        if self._stepless_items and (same_item := self._stepless_items.get(addresses.keys_of(ctx.address))):
+            return f"it is new, but may be {same_item.address} under an edited `id`"
         return None
 
     def _may_resend(self, ctx: "Context", effect: Effect) -> bool:
@@ -128,7 +135,9 @@ class Effects:
 
     def waiting(self, ctx: "Context", effect: Effect, detail: str = "") -> Waiting:
         message = f"it is not known whether it happened: {effect.doubt or _CUT_OFF}"
-        if self._may_resend(ctx, effect):
+        if ctx.once and ctx.once.check:
+            message += "; the next run asks `check` again"
+        elif self._may_resend(ctx, effect):
             message += "; the next run sends it again, with the same key"
         elif ctx.once and ctx.once.idempotent and effect.fingerprint:
             now = ctx.fingerprint or b""

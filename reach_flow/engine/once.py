@@ -1,5 +1,7 @@
 """An effect's attempt: the intent goes to disk first, and doubt is never taken for a no."""
 
+from typing import NoReturn
+
 from msgspec import structs
 
 from reach_flow.core.errors import StepError, Waiting
@@ -17,8 +19,10 @@ from reach_flow.workflow.definition import Leaf, render
 async def attempt_once(ctx: Context) -> Sealed:
     assert ctx.once
     effect = ctx.visit.run.journal.effects.get(ctx.address)
-    if effect and effect.state == "unknown" and ctx.once.check and (found := await _check(ctx, effect)):
-        return _accept_found(ctx, found)
+    if effect and effect.state == "unknown" and ctx.once.check:
+        if found := await _check(ctx, effect):
+            return _accept_found(ctx, found)
+        _ledger(ctx).record(ctx, "refused")
     was_in_doubt = _ledger(ctx).is_in_doubt(ctx.address)
     _ledger(ctx).record(ctx, "unknown")
     fault_point("before_intent", ctx.address)
@@ -45,14 +49,14 @@ async def _after_failure(ctx: Context, error: StepError, was_in_doubt: bool) -> 
         raise _not_again(error)
     # That a second sending was turned away says nothing about the first.
     if error.happened is False and not was_in_doubt:
-        _ledger(ctx).record(ctx, "refused")
-        await ctx.visit.run.journal.synced()
-        raise error
+        await _refuse(ctx, error)
     effect = _ledger(ctx).record(ctx, "unknown", doubt=error.message)
     if ctx.once.check:
         if found := await _check(ctx, effect):
             return _accept_found(ctx, found)
-        raise error
+        # A service that was too slow may still be at work, so its "not yet" is no "no" until the next run.
+        if not (error.transient and ctx.leaf.name == "http"):
+            await _refuse(ctx, error)
     waiting = _ledger(ctx).waiting(ctx, effect, error.detail)
     waiting.permanent, waiting.retry_after = error.permanent or not ctx.once.idempotent, error.retry_after
     raise waiting
@@ -67,15 +71,19 @@ async def _check(ctx: Context, effect: Effect) -> Outcome | None:
     except StepError as error:
         waiting = _ledger(ctx).waiting(ctx, effect, error.detail)
         raise Waiting(
-            f"{waiting.message}; and `check` failed: {error.message}", action="resolve", detail=error.detail
+            f"{waiting.message}, which now failed: {error.message}", action="resolve", detail=error.detail
         ) from None
     if outcome.extras and outcome.extras["exit_code"] == 0:
         # What happened was the step as it was then.
         ctx.fingerprint = with_rules_of(effect.fingerprint, ctx.fingerprint or b"")
         return Outcome(outcome.output)
+    return None
+
+
+async def _refuse(ctx: Context, error: StepError) -> NoReturn:
     _ledger(ctx).record(ctx, "refused")
     await ctx.visit.run.journal.synced()
-    return None
+    raise error
 
 
 def _record_reply(ctx: Context, outcome: Outcome) -> None:

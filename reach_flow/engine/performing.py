@@ -11,6 +11,7 @@ from reach_flow.engine.attempts import checked_output, retried, within
 from reach_flow.engine.context import Context
 from reach_flow.system.globbing import files_under, is_glob
 
+_TO_SEE = "to see what it printed, take `secret: true` off for one run"
 Sealed: TypeAlias = tuple[bytes, bytes | None]
 """The output and the extras, as they will be stored."""
 
@@ -48,6 +49,10 @@ async def run_kind(ctx: Context, settings: StepKind) -> Outcome:
             return await settings.run(ctx)
         ctx.deadline = asyncio.timeout(seconds)
         return await within(ctx.deadline, seconds, settings.run(ctx))
+    except StepError as error:
+        if ctx.visit.step.conduct.secret and error.detail:
+            error.detail, error.fix = "", error.fix or _TO_SEE
+        raise
     except (ReachFlowError, Detour):
         raise
     except Exception as error:
@@ -68,7 +73,7 @@ def sealed(ctx: Context, outcome: Outcome) -> Sealed:
     except StepError as error:
         if is_secret:
             message = "the secret output failed `parse`, `output_schema`, `fail_if` or `creates`"
-            raise StepError(message, fix="to see it and why, take `secret: true` off for one run") from None
+            raise StepError(message, fix=_TO_SEE) from None
         error.extras = outcome.extras
         raise
     except (ValueError, RecursionError) as error:

@@ -22,7 +22,8 @@ JOB = """
 """
 SOURCES = "".join(path.read_text() for path in (REPOSITORY / "reach_flow").rglob("*.py"))
 POINTS = sorted(set(re.findall(r'fault_point\("(\w+)"', SOURCES)) - {"inside_migration"})
-ENGINE_POINTS = [point for point in POINTS if "effect" not in point]
+# Those of effects are in tests/effects.
+ENGINE_POINTS = [point for point in POINTS if not point.endswith(("_intent", "_effect"))]
 
 
 def assert_finishes(project, version, crashes):

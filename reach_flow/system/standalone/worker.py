@@ -28,6 +28,9 @@ if TYPE_CHECKING:
     Reply = tuple[int, int, Any, float]
 
 
+_STOPS = (signal.SIGINT, signal.SIGTERM)
+
+
 class Worker:
     def __init__(self, root: str, folder: str, environment: dict[str, str]) -> None:
         if environment != dict(os.environ):
@@ -44,8 +47,14 @@ class Worker:
         self._awaiting_threads: set[int] = set()
         self._takes_overflow = False
         self._is_interrupted = False
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in _STOPS:
             signal.signal(number, self._interrupt)
+        # `multiprocessing` ends its forks with SIGTERM, which one that still had our handler could miss.
+        os.register_at_fork(
+            before=lambda: signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS),
+            after_in_parent=lambda: signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOPS),
+            after_in_child=_take_default_signals,
+        )
 
     def serve(self, calls: "Iterator[Call]") -> None:
         for call in calls:
@@ -123,10 +132,6 @@ class Worker:
 
     def _interrupt(self, number: int, frame: object) -> None:
         """Raise in every function, so that `finally` and `with` tidy up."""
-        if os.getpid() != self._pid:
-            # `multiprocessing` ends its forks with SIGTERM.
-            signal.signal(number, signal.SIG_DFL)
-            os.kill(os.getpid(), number)
         self._is_interrupted = True
         if self._awaiting_threads:
             from .coroutines import cancel_all
@@ -139,6 +144,12 @@ class Worker:
                 pythonapi.PyThreadState_SetAsyncExc(c_ulong(thread), py_object(KeyboardInterrupt))
         if self._main_thread in self._busy_threads - self._awaiting_threads:
             raise KeyboardInterrupt
+
+
+def _take_default_signals() -> None:
+    for number in _STOPS:
+        signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOPS)
 
 
 def _messages(descriptor: int) -> "Iterator[Any]":

@@ -1,1 +1,0 @@
-from effects.conftest import terminal  # noqa: F401
