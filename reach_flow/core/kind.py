@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Protocol, Self, TypeVar
 
 from msgspec import Struct
 
-from reach_flow.core.settings import Retry, Settings
+from reach_flow.core.settings import Price, Retry, Settings
 from reach_flow.core.units import Rate
 from reach_flow.core.values import Json
 
@@ -22,6 +22,32 @@ class Usage(Struct, frozen=True, gc=False):
     input_tokens: int
     output_tokens: int
     usd: float | None = None
+
+
+class WorstCase(Struct, frozen=True, gc=False):
+    """The most that a model call can cost."""
+
+    model: str
+    price: Price | None
+    input_tokens: int
+    output_tokens: int
+    may_shrink: bool = False
+    """Nobody asked for so many output tokens: near the limit, fewer will do."""
+
+
+class Reservation(Protocol):
+    @property
+    def output_tokens(self) -> int:
+        """What the call may use. If that is less than its worst case, the call must be capped at it."""
+
+    def settle(self, usage: Usage | None) -> None:
+        """With what the call cost, or None if it surely cost nothing. This also records the usage."""
+
+    def forfeit(self) -> None:
+        """Nobody knows what it cost, so its worst case counts. Does nothing once it is settled."""
+
+    def fell_short(self) -> Exception:
+        """What to raise if the reply was cut off at a cap that the budget set."""
 
 
 class Outcome(Struct, gc=False):
@@ -147,7 +173,17 @@ class StepContext(Protocol):
     def notice(self, text: str) -> None:
         """Tell the user something that was worked out for them. Shown once a run."""
 
-    def record_usage(self, usage: Usage) -> None: ...
+    def record_usage(self, usage: Usage) -> None:
+        """For a call without a reservation."""
+
+    @property
+    def has_budget(self) -> bool: ...
+
+    async def reserve(self, worst: WorstCase) -> Reservation:
+        """Wait until the call fits every budget. Raises `Waiting` or `Stopped` if it never will."""
+
+    def extend_timeout(self, seconds: float) -> None:
+        """For time that the attempt spends waiting for its turn."""
 
     def render_file(self, path: str, values: Mapping[str, Json]) -> str:
         """Render a template file with the step's names and these values."""
@@ -226,6 +262,10 @@ class StepKind(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     def basis(self, ctx: StepContext) -> Basis:
         raise NotImplementedError
+
+    def estimate(self, ctx: StepContext) -> Usage | None:
+        """For a plan: roughly what the model call of a resolved step will cost."""
+        return None
 
     async def run(self, ctx: StepContext) -> Outcome:
         """Do the work, or raise `StepError`. Cancellation (a timeout) must really stop it."""

@@ -19,6 +19,9 @@ class Price(Struct, frozen=True, forbid_unknown_fields=True):
     input: float
     output: float
 
+    def of(self, input_tokens: int, output_tokens: int) -> float:
+        return (input_tokens * self.input + output_tokens * self.output) / 1e6
+
 
 class ModelEntry(Struct, frozen=True):
     """An entry of `models`."""
@@ -28,13 +31,27 @@ class ModelEntry(Struct, frozen=True):
     api_key_env: str | None = None
     price: Price | None = None
     rate_limit: Rate | None = None
+    fallback: tuple[str, ...] = ()
+    """The names of the models to try, in order, when this one cannot answer."""
+
+
+class Budget(Struct, frozen=True):
+    per: str = "session"
+    usd: float | None = None
+    tokens: int | None = None
 
 
 class Settings(Struct, frozen=True):
-    """`defaults` and `models`, with all layers merged."""
+    """`defaults`, `models` and `budget`, with all layers merged."""
 
     model: str | None = None
     retry: Retry | None = None
     timeout: float | None = None
     shell: str | list[str] | None = None
     models: dict[str, ModelEntry] = {}
+    budgets: dict[str, Budget] = {}
+    """By `per`: a limit for the session does not lift one for the day."""
+
+    @property
+    def limits_usd(self) -> bool:
+        return any(budget.usd is not None for budget in self.budgets.values())

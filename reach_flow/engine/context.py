@@ -1,5 +1,6 @@
 """The engine as a step kind sees it."""
 
+from reach_flow.core.kind import Reservation, WorstCase
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -136,10 +137,21 @@ class Context(Struct, gc=False):
 
     async def pace(self, name: str, rate: Rate) -> None:
         if wait := self.visit.run.reserve_start(name, rate):
-            # Waiting for a turn is not part of the attempt's time.
-            if self.deadline and (when := self.deadline.when()) and not self.deadline.expired():
-                self.deadline.reschedule(when + wait)
+            self.extend_timeout(wait)
             await self.sleep(wait)
+
+    def extend_timeout(self, seconds: float) -> None:
+        if self.deadline and (when := self.deadline.when()) and not self.deadline.expired():
+            self.deadline.reschedule(when + seconds)
+
+    @property
+    def has_budget(self) -> bool:
+        return bool(self.visit.surroundings.budgets)
+
+    async def reserve(self, worst: WorstCase) -> Reservation:
+        from reach_flow.engine.budgets import Meter
+
+        return await self.service(Meter).reserve(self, worst)
 
     def log(self, text: str, stream: str = "stderr") -> None:
         # A secret is not known as one until its step has ended.

@@ -10,7 +10,7 @@ from msgspec import Struct
 from reach_flow.core.errors import StepError, Stopped, Waiting
 from reach_flow.core.events import Failed, Waits
 from reach_flow.core.secrets import guess_secrets
-from reach_flow.core.settings import Settings
+from reach_flow.core.settings import Budget, Settings
 from reach_flow.core.source import Fault
 from reach_flow.core.values import Json
 from reach_flow.engine.results import Failure, Result, Steps
@@ -30,6 +30,8 @@ class Surroundings(Struct, frozen=True):
     settings: Settings
     environment: Mapping[str, str]
     declared_env: Mapping[str, str]
+    budgets: frozenset[Budget] = frozenset()
+    """Its own, and those of the workflows that call it."""
 
 
 class Visit(Struct, gc=False):
@@ -193,4 +195,4 @@ def enter_workflow(
         scope["env"] = Variables({**outer.environment, **own})
     environment = scope["env"] if own else outer.environment
     scope["steps"] = Steps()
-    return Surroundings(workflow.settings, environment, {**outer.declared_env, **own}), scope
+    return Surroundings(workflow.settings, environment, {**outer.declared_env, **own}, outer.budgets.union(workflow.settings.budgets.values())), scope

@@ -6,7 +6,7 @@ from importlib import import_module
 from reach_flow.core.kind import StepKind
 
 _BUILT_IN = dict.fromkeys(
-    ("run", "python", "set", "llm", "read", "files", "write", "http", "approval", "sleep")
+    ("run", "python", "set", "llm", "read", "files", "write", "http", "sql", "approval", "sleep")
 )
 
 

@@ -1,5 +1,9 @@
-"""`defaults` and `models` from every layer, weakest first."""
+"""`defaults`, `models` and `budget` from every layer, weakest first."""
 
+import re
+from reach_flow.core.settings import Budget
+from reach_flow.core.values import brief
+from reach_flow.workflow.policy import one_of
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -21,11 +25,26 @@ from reach_flow.workflow.project import SETTINGS_FILE, Project
 from reach_flow.workflow.reader import Reader
 from reach_flow.workflow.visibility import Visibility
 
-SETTINGS_KEYS = ("defaults", "models")
+SETTINGS_KEYS = ("defaults", "models", "budget")
 
 
 def _typed(annotation: Any) -> Callable[[Any], Any]:
     return lambda value: msgspec.convert(value, annotation)
+
+
+def _amount(value: Any, kind: type[float]) -> float | None:
+    if value is None:
+        return None
+    if not re.fullmatch(r"\d+(\.\d+)?(e-?\d\d?)?", str(value)) or kind(float(value)) != float(value):
+        raise ValueError(f"{brief(value)} is not {'a whole' if kind is int else 'a'} number of 0 or more")
+    return kind(float(value))
+
+
+def _with_budget(settings: Settings, given: dict[str, Any]) -> Settings:
+    per = given.get("per") or "session"
+    budget = structs.replace(settings.budgets.get(per, Budget(per)), **given)
+    budgets = {key: each for key, each in (settings.budgets | {per: budget}).items() if each != Budget(key)}
+    return structs.replace(settings, budgets=budgets)
 
 
 _DEFAULTS = {
@@ -40,6 +59,12 @@ _MODEL = {
     "api_key_env": _typed(str | None),
     "price": _typed(Price),
     "rate_limit": parse_rate,
+    "fallback": lambda value: msgspec.convert([value] if isinstance(value, str) else value, tuple[str, ...]),
+}
+_BUDGET: dict[str, Callable[[Any], Any]] = {
+    "usd": lambda value: _amount(value, float),
+    "tokens": lambda value: _amount(value, int),
+    "per": one_of("session", "day"),
 }
 
 
@@ -80,16 +105,27 @@ def with_layer(
     for name, node in reader.mapping(keys.get("models"), "`models`").items():
         given = {"model": node.text} if node.text else read(node, f'the model "{name}"', _MODEL)
         models[name] = structs.replace(models.get(name, ModelEntry(name)), **given)
+    if budget := read(keys.get("budget"), "`budget`", _BUDGET):
+        if budget.keys() == {"per"}:
+            reader.fault(keys["budget"], "this `budget` limits nothing", "add `usd` or `tokens`")
+        weaker = _with_budget(weaker, budget)
     return structs.replace(weaker, models=models, **read(keys.get("defaults"), "`defaults`", _DEFAULTS))
 
 
 def with_overrides(settings: Settings, environment: Mapping[str, str], model: str | None) -> Settings:
     """`REACH_FLOW_*` variables, then flags."""
-    for key, parse in _DEFAULTS.items():
-        variable = f"REACH_FLOW_{key.upper()}"
+    settings = structs.replace(settings, **_from_variables(environment, "REACH_FLOW_", _DEFAULTS))
+    if budget := _from_variables(environment, "REACH_FLOW_BUDGET_", _BUDGET):
+        settings = _with_budget(settings, budget)
+    return structs.replace(settings, model=model) if model else settings
+
+
+def _from_variables(environment: Mapping[str, str], prefix: str, parsers: Mapping[str, Callable[[Any], Any]]) -> dict[str, Any]:
+    values = {}
+    for key, parse in parsers.items():
         try:
-            if value := environment.get(variable):
-                settings = structs.replace(settings, **{key: parse(value)})
+            if text := environment.get(variable := prefix + key.upper()):
+                values[key] = parse(text)
         except ValueError as error:
             raise UsageError(f"{variable}: {error}", fix="correct or unset that variable") from None
-    return structs.replace(settings, model=model) if model else settings
+    return values
