@@ -4,8 +4,10 @@ from reach_flow.core.errors import StepError
 from reach_flow.core.kind import StepContext, Usage
 from reach_flow.core.settings import ModelEntry
 from reach_flow.core.values import Json
-from reach_flow.models.chat import Reply, Request, TransportError
+from reach_flow.models.chat import NotConnected, Rejected, Reply, Request, TransportError, Unsendable
+from reach_flow.models.costs import Bounds, capped, usage_of
 from reach_flow.models.failures import check_reply, explain
+from reach_flow.models.naming import check_priced
 
 
 class Caller:
@@ -22,19 +24,43 @@ class Caller:
         api_key = _api_key(model, ctx)
         if model.rate_limit:
             await ctx.pace(f"model {model.model} at {model.api_base}", model.rate_limit)
-        if model.api_base and model.model.startswith("openai/"):
-            from reach_flow.models.direct import send
-        else:
-            from reach_flow.models.through_litellm import send
         try:
-            reply = await send(request, api_key, ctx)
+            if ctx.has_budget:
+                return await self._send_within_budget(request, api_key)
+            reply = await _send(request, api_key, ctx)
         except TransportError as error:
             raise explain(error, model) from error
-        usage = Usage(model.model, reply.input_tokens, reply.output_tokens, _cost(reply, model))
-        self._billed.append(usage)
-        ctx.record_usage(usage)
+        ctx.record_usage(self._bill(reply, request))
         check_reply(reply, request)
         return reply
+
+    async def _send_within_budget(self, request: Request, api_key: str | None) -> Reply:
+        ctx = self._ctx
+        if ctx.settings.limits_usd:
+            check_priced(request.model)
+        bounds = ctx.service(Bounds)
+        worst = bounds.worst_case(request)
+        reservation = await ctx.reserve(worst)
+        try:
+            request = capped(request, worst, reservation.output_tokens)
+            reply = await _send(request, api_key, ctx)
+            usage = self._bill(reply, request)
+            bounds.learn(request, usage)
+            reservation.settle(usage)
+        except (Rejected, NotConnected, Unsendable):
+            reservation.settle(None)
+            raise
+        finally:
+            reservation.forfeit()
+        if reply.is_cut_off and reservation.output_tokens < worst.output_tokens:
+            raise reservation.fell_short()
+        check_reply(reply, request)
+        return reply
+
+    def _bill(self, reply: Reply, request: Request) -> Usage:
+        usage = usage_of(reply, request)
+        self._billed.append(usage)
+        return usage
 
     def usage(self) -> dict[str, Json]:
         input_tokens = output_tokens = 0
@@ -51,10 +77,12 @@ class Caller:
         }
 
 
-def _cost(reply: Reply, model: ModelEntry) -> float | None:
-    if model.price is None:
-        return None
-    return (reply.input_tokens * model.price.input + reply.output_tokens * model.price.output) / 1e6
+async def _send(request: Request, api_key: str | None, ctx: StepContext) -> Reply:
+    if request.model.api_base and request.model.model.startswith("openai/"):
+        from reach_flow.models.direct import send
+    else:
+        from reach_flow.models.through_litellm import send
+    return await send(request, api_key, ctx)
 
 
 def _check_address(model: ModelEntry) -> None:

@@ -7,7 +7,7 @@ from yarl import URL
 
 from reach_flow.core.kind import StepContext
 from reach_flow.core.values import encode
-from reach_flow.models.chat import Rejected, Reply, Request, Unreachable, Unsendable
+from reach_flow.models.chat import NotConnected, Rejected, Reply, Request, Unreachable, Unsendable
 from reach_flow.models.wire import error_message, read_completion
 from reach_flow.system.http import HttpClient, parse_retry_after
 
@@ -30,6 +30,8 @@ async def send(request: Request, api_key: str | None, ctx: StepContext) -> Reply
             body = await response.read()
     except ValueError as error:
         raise Unsendable(f"its `api_base` or proxy is not a usable URL ({error})") from error
+    except aiohttp.ClientConnectorError as error:
+        raise NotConnected(str(error)) from error
     except (aiohttp.ClientError, OSError) as error:
         raise Unreachable(str(error) or type(error).__name__) from error
     if response.status < 300:

@@ -45,11 +45,11 @@ def _explain_rejection(error: Rejected, model: ModelEntry) -> StepError:
 def check_reply(reply: Reply, request: Request) -> None:
     """Refuse anything short of a whole answer. A step's own `retry` may still get one."""
     fix = ""
-    if reply.finish_reason in ("length", "max_tokens", "model_length"):
+    if reply.is_cut_off:
         fault = (
             f"was cut off after {counted(reply.output_tokens, 'token')}, at its `max_tokens` or context size"
         )
-        limit = request.parameters.get("max_tokens")
+        limit = request.max_tokens
         fix = f"raise `max_tokens` (now {limit})" if limit else "set a higher `max_tokens`"
         fix += ", or ask for less"
     elif reply.refusal or reply.finish_reason in ("content_filter", "refusal"):

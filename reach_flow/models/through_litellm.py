@@ -1,5 +1,6 @@
 """Calls any provider that litellm knows, and digs what really happened out of its errors."""
 
+import socket
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -11,6 +12,7 @@ from reach_flow.core.settings import ModelEntry
 from reach_flow.core.values import encode
 from reach_flow.models.chat import (
     NotACompletion,
+    NotConnected,
     Rejected,
     Reply,
     Request,
@@ -112,6 +114,9 @@ def _what_happened(litellm: Any, error: Exception) -> TransportError:
                 error_message(response.content),
                 parse_retry_after(response.headers.get("Retry-After")),
             )
+    for cause in causes:
+        if isinstance(cause, aiohttp.ClientConnectorError | ConnectionRefusedError | socket.gaierror):
+            return NotConnected(str(cause))
     for cause in causes:
         if isinstance(cause, aiohttp.ClientError | ConnectionError | TimeoutError) or any(
             base.__name__ == "TransportError" for base in type(cause).__mro__

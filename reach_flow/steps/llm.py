@@ -1,18 +1,19 @@
 """`llm`: ask a model, and output its reply."""
 
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from msgspec import Meta, field
+from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
 from reach_flow.core.errors import StepError
-from reach_flow.core.kind import Basis, LoadContext, Outcome, SettingFault, StepContext, StepKind
+from reach_flow.core.kind import Basis, LoadContext, Outcome, SettingFault, StepContext, StepKind, Usage
 from reach_flow.core.settings import Retry
 from reach_flow.core.values import Json
 from reach_flow.models.caller import Caller
 from reach_flow.models.chat import Message, Request
-from reach_flow.models.naming import check_model_name, find_model
+from reach_flow.models.costs import likely_usage
+from reach_flow.models.naming import check_model, find_model
 
 _PARAMETERS = (
     "temperature",
@@ -36,6 +37,11 @@ _NOT_EXTRA = {
 }
 
 
+class _WrittenMessage(Struct, frozen=True, forbid_unknown_fields=True, gc=False):
+    role: Literal["system", "developer", "user", "assistant"]
+    content: str
+
+
 class Llm(StepKind, frozen=True, kw_only=True):
     """Sends `system`, then `messages`, then the prompt. Outputs text, or data with `output_schema`."""
 
@@ -53,7 +59,7 @@ class Llm(StepKind, frozen=True, kw_only=True):
     prompt: str | None = None
     prompt_file: str | None = None
     system: str | None = None
-    messages: list[Message] = field(default_factory=list)
+    messages: list[_WrittenMessage] = field(default_factory=list)
     values: dict[str, Json] = field(name="with", default_factory=dict)
     model: str | None = None
     temperature: Annotated[float, Meta(ge=0)] | None = None
@@ -78,7 +84,7 @@ class Llm(StepKind, frozen=True, kw_only=True):
             yield SettingFault("prompt_file", "`prompt` and `prompt_file` are both given", fix)
         if "model" in known or not ctx.is_written("model"):
             try:
-                check_model_name(known.get("model"), ctx.settings)
+                check_model(known.get("model"), ctx.settings)
             except StepError as error:
                 yield SettingFault("model", error.message, error.fix)
         yield from _faults_in_extra(known.get("extra") or {})
@@ -87,7 +93,7 @@ class Llm(StepKind, frozen=True, kw_only=True):
         for fault in _faults_in_extra(self.extra):
             raise StepError(fault.message, fix=fault.fix, permanent=True)
         messages = [Message("system", self.system)] if self.system else []
-        messages += self.messages
+        messages += [Message(message.role, message.content) for message in self.messages]
         prompt = ctx.render_file(self.prompt_file, self.values) if self.prompt_file else self.prompt
         if prompt is not None:
             messages.append(Message("user", prompt))
@@ -105,6 +111,12 @@ class Llm(StepKind, frozen=True, kw_only=True):
         for name, value in request.parameters.items():
             fingerprint[f"its `{name}`"] = value
         return Basis(fingerprint)
+
+    def estimate(self, ctx: StepContext) -> Usage | None:
+        request = self._resolved()
+        if ctx.output_schema is not None:
+            request = replace(request, parameters=request.parameters | {"response_format": ctx.output_schema})
+        return likely_usage(request)
 
     async def run(self, ctx: StepContext) -> Outcome:
         request, caller = self._resolved(), Caller(ctx)

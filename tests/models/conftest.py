@@ -17,6 +17,7 @@ class Context:
         self.entry = entry
         self.environment = {"MOCK_KEY": KEY}
         self.output_schema = None
+        self.has_budget = False
         self.usages, self.paced, self.logged = [], [], []
         self.record_usage, self.log = self.usages.append, self.logged.append
         self.runner = asyncio.Runner()
