@@ -1,6 +1,6 @@
 """All that a front end calls."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from msgspec import structs
@@ -8,9 +8,10 @@ from msgspec import structs
 from reach_flow.control import reading
 from reach_flow.control.deciding import cancel, decide, resolve
 from reach_flow.control.forking import fork
+from reach_flow.control.plans import plan_session
 from reach_flow.control.reading import SessionReader
 from reach_flow.control.requests import Place, RunRequest, RunResult
-from reach_flow.control.running import plan_session, run_session
+from reach_flow.control.running import run_session
 from reach_flow.control.scaffold import create_project
 from reach_flow.engine.driver import Stopper
 from reach_flow.engine.steering import Flags
@@ -39,6 +40,7 @@ __all__ = [
     "resolve",
     "root_if_elsewhere",
     "run_session",
+    "usage",
     "validate",
 ]
 
@@ -56,6 +58,10 @@ def root_if_elsewhere(workflow: Path, place: Place) -> Path | None:
 
 def list_sessions(place: Place, status: str | None = None, workflow: str | None = None) -> Iterator[Row]:
     return reading.list_sessions(locate_project(None, place.root, place.state), status, workflow)
+
+
+def usage(place: Place, by: Sequence[str], session_id: str | None = None, since: float = 0) -> list[Row]:
+    return reading.usage(locate_project(None, place.root, place.state), by, session_id, since)
 
 
 def read_session(place: Place, session_id: str) -> SessionReader:

@@ -49,3 +49,14 @@ def test_the_announcement_goes_out_once_after_approval_despite_a_crash(checkout)
     checkout.cli(*command, code=-9, env={"REACH_FLOW_FAULT": "after_effect:send[support@example.com]"})
     assert checkout.json(*command)["output"] == {"sent": 3, "approved_by": "lead"}
     assert len(checkout.lines("out/sent.log")) == 3
+
+
+def test_rows_are_labelled_after_a_trial_and_the_result_reads_back(checkout, server):
+    server.reply = lambda request: chat(json.dumps({"topic": "billing" if "charged" in request.prompt else "other"}))
+    command = ["run", "workflows/label-rows.yaml", "-s", "abc"]
+    assert checkout.json(*command, "--limit", "2")["estimate"]["calls"] == 3
+    assert not (checkout.root / "out").exists()
+    assert checkout.json(*command)["output"] == {"file": "out/labelled.xlsx", "failed": 0}
+    checkout.flow("steps: [{id: back, read: out/labelled.xlsx}]")
+    second = checkout.run(session="back")["output"][1]
+    assert (second["id"], second["topic"], len(server.requests)) == ("002", "billing", 5)

@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Mapping
+from typing import Any
 
 from msgspec import Struct
 
 from reach_flow.core.events import LoopProgress
 from reach_flow.core.names import counted
-from reach_flow.core.units import format_duration
+from reach_flow.core.units import format_cost, format_duration
 
 
 class Activity(Struct, gc=False):
@@ -30,3 +31,12 @@ class Activity(Struct, gc=False):
 
 def describe_counts(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{number:,} {name}" for name, number in counts.items() if number)
+
+
+def describe_estimate(estimate: Mapping[str, Any]) -> str:
+    if not estimate["calls"]:
+        return "model calls that cannot be counted yet"
+    cost = format_cost(estimate["tokens"], estimate["usd"])
+    how_sure = "about" if estimate["measured"] else "very roughly"
+    text = f"{counted(estimate['calls'], 'model call')}, {how_sure} {cost}"
+    return text if estimate["complete"] else f"{text}, and more that cannot be counted yet"

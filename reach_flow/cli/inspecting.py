@@ -1,4 +1,4 @@
-"""`sessions`, `show`, `output` and `logs`."""
+"""`sessions`, `show`, `output`, `logs` and `usage`."""
 
 from itertools import islice
 
@@ -92,4 +92,36 @@ def logs(options: Options, session: str, step: str, follow: bool) -> None:
             print(as_text(entry) if options.json else views.log_lines(entry), flush=follow)
 
 
-COMMANDS = (sessions, show, output, logs)
+@click.command()
+@click.argument("session", required=False)
+@click.option(
+    "--by",
+    type=click.Choice(["session", "workflow", "step", "model", "day"]),
+    multiple=True,
+    help="What to total by; give it twice to combine. By default sessions, or a session's steps.",
+)
+@click.option("--since", metavar="WHEN", help="A date, or a duration such as 7d.")
+@with_options
+def usage(options: Options, session: str | None, by: tuple[str, ...], since: str | None) -> None:
+    """Total the tokens and the cost of model calls.
+
+    \b
+    reach-flow usage --by day --by model --since 30d
+    """
+    from reach_flow import api
+    from reach_flow.cli import printing, views
+    from reach_flow.core.units import parse_moment
+
+    try:
+        start = parse_moment(since) if since else 0
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="--since") from None
+    by = tuple(dict.fromkeys(by)) or (("step", "model") if session else ("session",))
+    rows = [
+        row | {"tokens": row["input_tokens"] + row["output_tokens"]}
+        for row in api.usage(options.place, by, session, start)
+    ]
+    printing.print_json(rows) if options.json else views.print_usage(rows, by)
+
+
+COMMANDS = (sessions, show, output, logs, usage)

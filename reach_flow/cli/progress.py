@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
 
-from reach_flow.cli.activity import Activity, describe_counts
+from reach_flow.cli.activity import Activity, describe_counts, describe_estimate
 from reach_flow.cli.options import Options
 from reach_flow.cli.printing import say
 from reach_flow.core import addresses, events
 from reach_flow.core.names import counted
-from reach_flow.core.units import format_duration
+from reach_flow.core.units import format_cost, format_duration
 
 if TYPE_CHECKING:
     from reach_flow.cli.bars import Bars
@@ -116,11 +116,13 @@ class Progress:
             self._tell(f"{name}: nothing to do, it is up to date (another --session starts afresh)")
             return
         figures = describe_counts(structs.asdict(counts)) or "nothing ran"
-        figures += f", {counted(event.usage.tokens, 'token')}" if event.usage.tokens else ""
+        figures += f", {format_cost(event.usage.tokens, event.usage.usd)}" if event.usage.tokens else ""
         summary = f"{name}: {event.status} after {format_duration(event.seconds)} ({figures})"
         cause = event.error or event.pause
         summary += f"{': ' if event.error else ', '}{cause}" if cause else ""
         (self._tell if event.status == "succeeded" or event.pause else self._warn)(summary)
+        if event.rest:
+            self._tell(f"the rest: {describe_estimate(event.rest)}")
         if event.status not in ("succeeded", "cancelled"):
             (self._warn if self._waiting else self._tell)("\n".join(self._next_commands()))
 
@@ -131,7 +133,9 @@ class Progress:
             by_step.setdefault(addresses.plain(waits.address), []).append(waits)
         for all_waits in by_step.values():
             first = all_waits[0]
-            if first.action == "approve":
+            if first.action == "budget":
+                yield "raise `budget` (or, if it is per day, wait for tomorrow)"
+            elif first.action == "approve":
                 inputs = [word for name in first.asks_for for word in ("-i", f"{name}=VALUE")]
                 yield f"to approve:           {command('approve', session, first.address, *inputs)}"
                 yield f"to reject:            {command('reject', session, first.address)}"

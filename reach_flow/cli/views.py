@@ -1,12 +1,13 @@
 """Sessions, steps and logs, laid out for people."""
 
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
-from reach_flow.cli.activity import describe_counts
+from reach_flow.cli.activity import describe_counts, describe_estimate
 from reach_flow.cli.printing import harmless, print_table, say
 from reach_flow.core import addresses
 from reach_flow.core.names import counted
-from reach_flow.core.units import format_duration
+from reach_flow.core.units import format_cost, format_duration, format_usd
 from reach_flow.core.values import brief
 
 Row: TypeAlias = dict[str, Any]
@@ -53,20 +54,38 @@ def print_plan(plan: Row) -> None:
     rows = []
     for step in plan["steps"]:
         items = "" if step["addresses"] == [step["step"]] else counted(len(step["addresses"]), "item")
-        redoes = step["redoes"]
-        cost = (
-            f" (redoes {counted(redoes['calls'], 'model call')}, {counted(redoes['tokens'], 'token')})"
-            if redoes
-            else ""
-        )
+        cost = f" ({describe_estimate(step['estimate'])})" if step["estimate"] else ""
         rows.append((step["step"], step["action"], items, step["reason"] + cost))
     print_table(rows)
+    if plan["estimate"]:
+        print(f"in all: {describe_estimate(plan['estimate'])}")
     for note in plan["notes"]:
         print(harmless(note))
     if plan["pause"]:
         print(f"the run would pause {plan['pause']}")
     rest = describe_counts({name: plan[name] for name in ("reused", "skipped")})
     print(rest if rows else f"nothing to do ({rest})", end="\n" * bool(rest))
+
+
+def print_usage(rows: list[Row], by: Sequence[str]) -> None:
+    if not rows:
+        say("no model calls")
+        return
+    figures = ("calls", "input_tokens", "output_tokens", "usd", "unpriced_calls", "presumed_calls")
+    total: Row = (
+        dict.fromkeys(by, "")
+        | {by[0]: "total"}
+        | {name: sum(row[name] or 0 for row in rows) for name in figures}
+    )
+    table = [(*map(str.upper, by), "CALLS", "INPUT", "OUTPUT", "USD")]
+    for row in rows + [total] * (len(rows) > 1):
+        usd = "-" if row["unpriced_calls"] == row["calls"] else format_usd(row["usd"])
+        table.append((*(row[name] for name in by), *(f"{row[name]:,}" for name in figures[:3]), usd))
+    print_table(table)
+    if total["unpriced_calls"]:
+        say(f"without a price, and so not in USD: {counted(total['unpriced_calls'], 'call')}")
+    if total["presumed_calls"]:
+        say(f"in flight or lost, and counted at their worst case: {counted(total['presumed_calls'], 'call')}")
 
 
 def log_lines(entry: Row) -> str:
@@ -84,7 +103,8 @@ def _print_fields(fields: Row) -> None:
     for name, value in fields.items():
         if name == "usage":
             value = (
-                value["calls"] and f"{counted(value['tokens'], 'token')} in {counted(value['calls'], 'call')}"
+                value["calls"]
+                and f"{format_cost(value['tokens'], value['usd'])} in {counted(value['calls'], 'call')}"
             )
         elif name == "seconds":
             name, value = "time", format_duration(value)

@@ -1,7 +1,7 @@
 """Sessions as people see them, also while a run is going. Secrets come out masked."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -30,6 +30,16 @@ def list_sessions(project: Project, status: str | None = None, workflow: str | N
             summary = _summary(database, Session(**row))
             if status in (None, summary["status"]):
                 yield summary
+
+
+def usage(project: Project, by: Sequence[str], session_id: str | None, since: float) -> list[Row]:
+    if session_id is not None:
+        with SessionReader(project, session_id) as reader:
+            return list(Queries(reader.database).spending(by, reader.session.number, since))
+    if not project.database.exists():
+        return []
+    with Database(project.database) as database:
+        return list(Queries(database).spending(by, None, since))
 
 
 class SessionReader:

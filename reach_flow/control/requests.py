@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from msgspec import Struct, field
+from msgspec import UNSET, Struct, field
 
 from reach_flow.core.events import Counts, Spending
 from reach_flow.core.values import Json
@@ -41,3 +41,5 @@ class RunResult(Struct):
     duration_ms: int = 0
     error: str | None = None
     waiting: list[dict[str, str]] = field(default_factory=list)
+    estimate: Json = UNSET
+    """After a trial: what the rest will cost."""

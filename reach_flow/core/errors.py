@@ -94,7 +94,7 @@ class Waiting(StepError):
     def __init__(self, message: str, *, action: str, asks_for: Iterable[str] = (), detail: str = "") -> None:
         super().__init__(message, detail=detail, permanent=True)
         self.action = action
-        """The command that settles it: `approve` or `resolve`."""
+        """What settles it: `approve`, `resolve` or a higher `budget`."""
         self.asks_for = list(asks_for)
         """The inputs that the command must give."""
 

@@ -1,7 +1,7 @@
 """What a run tells its listener. Secrets are already masked."""
 
 from collections.abc import Awaitable, Callable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from msgspec import Struct
 
@@ -43,6 +43,8 @@ class RunEnded(Event):
     seconds: float
     error: str | None
     pause: str | None
+    rest: dict[str, Any] | None
+    """After a trial: the estimate for what is left."""
 
 
 class Notice(Event):

@@ -2,9 +2,12 @@
 
 import math
 import re
+from contextlib import suppress
 from datetime import datetime
 
 from msgspec import Struct
+
+from reach_flow.core.names import counted
 
 _NUMBER = r"\d+(?:\.\d+)?"
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -26,6 +29,15 @@ def parse_duration(value: object) -> float:
         if math.isfinite(seconds):
             return seconds
     raise ValueError(f'"{value}" is not a duration such as 500ms, 30s, 10m, 2h or 1d')
+
+
+def parse_moment(text: str) -> float:
+    """An ISO date or time, or a duration that is counted back from now."""
+    with suppress(ValueError):
+        return datetime.fromisoformat(text).timestamp()
+    with suppress(ValueError):
+        return datetime.now().timestamp() - parse_duration(text)
+    raise ValueError(f'"{text}" is neither a date such as 2027-01-02 nor a duration such as 7d')
 
 
 def parse_rate(value: object) -> Rate:
@@ -52,6 +64,16 @@ def format_duration(seconds: float) -> str:
     days, hours = divmod(hours, 24)
     parts = ((days, "d"), (hours, "h"), (minutes, "m"), (seconds, "s"))
     return "".join([f"{number}{unit}" for number, unit in parts if number][:2])
+
+
+def format_usd(usd: float) -> str:
+    """Cents, or for less than a dime its first two digits."""
+    digits = 2 if usd >= 0.1 or usd <= 0 else min(8, 1 - math.floor(math.log10(usd)))
+    return f"${usd:,.{digits}f}"
+
+
+def format_cost(tokens: float, usd: float | None) -> str:
+    return counted(round(tokens), "token") + (f", {format_usd(usd)}" if usd else "")
 
 
 def format_time(seconds: float) -> str:

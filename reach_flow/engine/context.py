@@ -1,7 +1,7 @@
 """The engine as a step kind sees it."""
 
-from reach_flow.core.kind import Reservation, WorstCase
 import asyncio
+import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 
 from reach_flow.core import addresses
-from reach_flow.core.events import Spent
-from reach_flow.core.kind import Basis, ServiceT, StepKind, Usage
+from reach_flow.core.kind import Basis, Reservation, ServiceT, StepKind, Usage, WorstCase
 from reach_flow.core.settings import Settings
 from reach_flow.core.units import Rate
 from reach_flow.core.values import Json
 from reach_flow.engine.tracker import Watch
 from reach_flow.engine.visit import Visit
 from reach_flow.store.checkpoint import Checkpoint
+from reach_flow.store.spending import Booking
 from reach_flow.workflow.definition import Leaf, Once
 from reach_flow.workflow.reader import read_text
 
@@ -162,11 +162,7 @@ class Context(Struct, gc=False):
         self.visit.run.notice(text, addresses.plain(self.address))
 
     def record_usage(self, usage: Usage) -> None:
-        run, tokens = self.visit.run, usage.input_tokens + usage.output_tokens
-        run.spending.tokens += tokens
-        run.spending.usd += usage.usd or 0
-        run.journal.record_usage(self.address, usage)
-        run.emit(Spent(self.address, tokens))
+        self.visit.run.book(Booking(self.address, self.visit.pattern, time.time()), usage)
 
     def render_file(self, path: str, values: Mapping[str, Json]) -> str:
         prompts = self.service(_Prompts)

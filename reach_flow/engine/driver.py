@@ -77,8 +77,8 @@ async def drive(run: Run, workflow: Workflow, inputs: dict[str, Json], stopper: 
 
 def _short_of_success(run: Run, result: Result) -> Ending:
     error = f"{result.failure.address or 'outputs'}: {result.error}" if result.failure else None
-    # Doubt about an effect is more pressing than a failure, which the next run tries again by itself.
-    if any(waits.action == "resolve" or not error for waits in run.waiting.values()):
+    # An unknown effect or a spent budget is more pressing than a failure, which the next run tries again.
+    if any(waits.action != "approve" or not error for waits in run.waiting.values()):
         return Ending("waiting", error=error)
     if error:
         return Ending("failed", error=error)

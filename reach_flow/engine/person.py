@@ -8,6 +8,7 @@ from reach_flow.core import addresses
 from reach_flow.core.errors import Stopped
 from reach_flow.core.events import Ask
 from reach_flow.core.names import counted
+from reach_flow.core.units import format_cost
 from reach_flow.core.values import Json, as_text
 from reach_flow.engine.planning import RUNS, Plan
 from reach_flow.store.decisions import Decision
@@ -59,14 +60,15 @@ class Person:
 
     async def _may_pay(self) -> bool:
         entries = (await self._foresee()).entries.values() if self._minds_cost else ()
-        redone = [entry for entry in entries if entry.action == RUNS and entry.redone_tokens is not None]
+        redone = [entry for entry in entries if entry.action == RUNS and entry.is_redone]
         if self._redone + len(redone) <= MOST_REDONE_UNASKED or not redone:
             return True
         self._minds_cost = False
-        tokens, step = sum(entry.redone_tokens or 0 for entry in redone), addresses.plain(redone[0].pattern)
+        costs, step = [entry.cost for entry in redone if entry.cost], addresses.plain(redone[0].pattern)
+        cost = format_cost(sum(each.tokens or 0 for each in costs), sum(each.usd or 0 for each in costs))
         question = (
             f"{counted(len(redone), 'finished model call')} would be made again, "
-            f"at about {counted(tokens, 'token')} ({step}: {redone[0].reason}).\n"
+            f"at about {cost} ({step}: {redone[0].reason}).\n"
             f"--keep {step} would keep the results as they are. Go on? [y/N] "
         )
         return await self._answer(question) in _YES

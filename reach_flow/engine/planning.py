@@ -7,12 +7,13 @@ from msgspec import Struct
 
 from reach_flow.core import addresses
 from reach_flow.core.errors import StepError, Waiting
-from reach_flow.core.values import decode
+from reach_flow.engine.estimates import Estimate, Estimator
 from reach_flow.engine.restoring import ANY_FILE
 from reach_flow.engine.results import Result, Stored, Unforeseen
 from reach_flow.engine.reuse import DUE, Touched, Verdict
 from reach_flow.engine.tracker import Touch
 from reach_flow.store.checkpoint import Checkpoint
+from reach_flow.store.journal import Journal
 from reach_flow.workflow.definition import Leaf
 
 if TYPE_CHECKING:
@@ -28,12 +29,15 @@ class Entry(Struct, gc=False):
     pattern: str
     action: str
     reason: str
-    redone_tokens: int | None = None
-    """What a finished model call cost, if it would be made again."""
+    cost: Estimate | None = None
+    """Set if it calls a model."""
+    is_redone: bool = False
+    """It has a finished model call, which would be made again."""
 
 
 class Plan:
-    def __init__(self) -> None:
+    def __init__(self, journal: Journal) -> None:
+        self._estimator = Estimator(journal)
         self.entries: dict[str, Entry] = {}
         """By address. That of a loop or group stands for all that is in it."""
         self._perhaps_restored: set[str] = set()
@@ -91,9 +95,12 @@ class Plan:
             and (ctx.basis.appends or not (ctx.basis.makes or ctx.creates))
         )
         result = self._add(visit, action, reason, (_SURELY if is_sure else _PERHAPS) * ctx.writes)
-        if old and old.revivable and old.status == "succeeded" and not old.shelved:
-            usage = (decode(visit.run.journal.read(old, "extras")) or {}).get("usage", {})
-            self.entries[ctx.address].redone_tokens = usage.get("tokens", 0)
+        if kind.calls_model:
+            entry = self.entries[ctx.address]
+            entry.cost = self._estimator.of_call(ctx)
+            entry.is_redone = (
+                old is not None and old.revivable and old.status == "succeeded" and not old.shelved
+            )
         if old and visit.step.conduct.secret and verdict.reason == DUE:
             return self._refreshed(visit, old)
         return result
@@ -107,6 +114,14 @@ class Plan:
 
     def give_up(self, visit: "Visit", needed: str) -> Result:
         """For a step whose templates need an output that does not exist yet."""
+        result = self._guess(visit, needed)
+        if any(
+            isinstance(plain.body, Leaf) and plain.body.kind.calls_model for plain in visit.step.plain_steps()
+        ):
+            self.entries[visit.address].cost = self._estimator.of_pattern(visit.pattern)
+        return result
+
+    def _guess(self, visit: "Visit", needed: str) -> Result:
         step, old = visit.step, visit.run.journal.checkpoints.get(visit.address)
         leaves = [(plain, plain.body) for plain in step.plain_steps() if isinstance(plain.body, Leaf)]
         writes = any(

@@ -7,7 +7,8 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from reach_flow.core.errors import Stopped
-from reach_flow.core.events import Counts, Listener, Logged, Notice, RunsAgain, Spending, Waits
+from reach_flow.core.events import Counts, Listener, Logged, Notice, RunsAgain, Spending, Spent, Waits
+from reach_flow.core.kind import Usage
 from reach_flow.core.secrets import Secrets
 from reach_flow.core.units import Rate
 from reach_flow.core.values import Json
@@ -22,6 +23,7 @@ from reach_flow.engine.turns import Turns
 from reach_flow.engine.vault import Vault
 from reach_flow.store.checkpoint import Checkpoint
 from reach_flow.store.journal import Journal
+from reach_flow.store.spending import Booking, record_call
 from reach_flow.workflow.project import Project
 
 if TYPE_CHECKING:
@@ -102,6 +104,13 @@ class Run:
         start = max(now, self._next_start.get(name, now))
         self._next_start[name] = start + rate.seconds / rate.starts
         return start - now
+
+    def book(self, booking: Booking, usage: Usage, presumed: bool = False) -> None:
+        tokens = usage.input_tokens + usage.output_tokens
+        self.spending.tokens += tokens
+        self.spending.usd = round(self.spending.usd + (usage.usd or 0), 12)
+        record_call(self.journal, booking, usage, presumed)
+        self.emit(Spent(booking.address, tokens))
 
     def log(self, address: str, stream: str, text: str) -> None:
         text = self.secrets.mask(text.encode(errors="replace").decode()).removesuffix("\n")

@@ -195,4 +195,9 @@ def enter_workflow(
         scope["env"] = Variables({**outer.environment, **own})
     environment = scope["env"] if own else outer.environment
     scope["steps"] = Steps()
-    return Surroundings(workflow.settings, environment, {**outer.declared_env, **own}, outer.budgets.union(workflow.settings.budgets.values())), scope
+    return Surroundings(
+        workflow.settings,
+        environment,
+        {**outer.declared_env, **own},
+        outer.budgets.union(workflow.settings.budgets.values()),
+    ), scope

@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import groupby
 from operator import itemgetter
@@ -55,13 +55,17 @@ class Database:
         except sqlite3.Error as error:
             raise self._explained(error) from error
 
-    def commit(self, statements: Iterable[Statement]) -> None:
-        """All of them or none, on disk when this returns."""
+    def commit(
+        self, statements: Iterable[Statement], then: Callable[[sqlite3.Connection], None] | None = None
+    ) -> None:
+        """All of them or none, on disk when this returns. `then` reads and writes in the same transaction."""
         try:
             with self.lock, self.connection:
                 self.connection.execute("BEGIN IMMEDIATE")
                 for sql, group in groupby(statements, itemgetter(0)):
                     self.connection.executemany(sql, map(itemgetter(1), group))
+                if then:
+                    then(self.connection)
                 fault_point("inside_commit")
         except (sqlite3.Error, OSError) as error:
             raise self._explained(error) from error

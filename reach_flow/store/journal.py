@@ -1,8 +1,9 @@
 """A run's reads and writes. Writes are queued, and all that are waiting share one commit."""
 
 import asyncio
+import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from sys import intern
 from typing import Any
 
@@ -10,7 +11,6 @@ from msgspec import structs
 
 from reach_flow.core import addresses
 from reach_flow.core.errors import StoreError
-from reach_flow.core.kind import Usage
 from reach_flow.store.checkpoint import SMALL_BYTES, Checkpoint, Effect, OwnChange
 from reach_flow.store.database import Database, Statement
 from reach_flow.store.sessions import Session
@@ -177,10 +177,6 @@ class Journal:
             )
         )
 
-    def record_usage(self, address: str, usage: Usage) -> None:
-        values = (self.session.number, address, time.time(), *structs.astuple(usage))
-        self._queue.append(("INSERT INTO model_calls VALUES (?, ?, ?, ?, ?, ?, ?)", values))
-
     async def synced(self) -> None:
         """Returns once all that is queued is on disk."""
         if self._solo_commits_left:
@@ -194,7 +190,7 @@ class Journal:
         self._waiters.append(waiter)
         await waiter
 
-    def commit(self) -> None:
+    def commit(self, then: Callable[[sqlite3.Connection], None] | None = None) -> None:
         # After a failed commit nothing more is written: it might rest on what was lost.
         if self._failure:
             raise self._failure
@@ -202,10 +198,13 @@ class Journal:
         if self.is_dry:
             return
         try:
-            if queue:
-                self.database.commit(queue)
+            if queue or then:
+                self.database.commit(queue, then)
         except StoreError as error:
             self._failure = error
+            raise
+        except Exception:
+            self._queue = queue + self._queue
             raise
         for checkpoint in self._large:
             checkpoint.output = checkpoint.extras = None

@@ -1,6 +1,6 @@
 """Reading sessions from outside a run, also while one is going."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
 from reach_flow.core import addresses
@@ -20,6 +20,13 @@ _SHOWN = """address, pattern, role, attempts, started_at, seconds, coalesce(void
 _CURRENT = "session = :session AND shelved IS NOT 'retired'"
 _WITHIN = """(:outer = '' OR address = :outer
     OR substr(address, 1, length(:outer) + 1) IN (:outer || '.', :outer || '[', :outer || '#'))"""
+_SPENDING_BY = {
+    "session": "id",
+    "workflow": "workflow",
+    "step": "replace(replace(pattern, '[]', ''), '#', '')",
+    "model": "spending.model",
+    "day": "date(at, 'unixepoch', 'localtime')",
+}
 
 
 class Queries:
@@ -68,8 +75,19 @@ class Queries:
 
     def usage(self, session: int, outer: str = "") -> Row:
         sql = f"""SELECT count(*) AS calls, coalesce(sum(input_tokens + output_tokens), 0) AS tokens,
-            total(usd) AS usd FROM model_calls WHERE session = :session AND {_WITHIN}"""
+            total(usd) AS usd FROM spending WHERE session = :session AND {_WITHIN}"""
         return next(self._query(sql, session=session, outer=outer))
+
+    def spending(self, by: Sequence[str], session: int | None, since: float) -> Iterator[Row]:
+        """One row for each combination of the columns named in `by`."""
+        groups = ", ".join(f'{_SPENDING_BY[name]} AS "{name}"' for name in by)
+        sql = f"""SELECT {groups}, count(*) AS calls, sum(input_tokens) AS input_tokens,
+                sum(output_tokens) AS output_tokens, sum(usd) AS usd, count(*) - count(usd) AS unpriced_calls,
+                sum(presumed) AS presumed_calls
+            FROM spending JOIN sessions ON spending.session = number
+            WHERE at >= :since {"AND spending.session = :session" * (session is not None)}
+            GROUP BY {", ".join(str(place + 1) for place in range(len(by)))} ORDER BY min(at)"""
+        return self._query(sql, session=session, since=since)
 
     def logs(self, session: int, outer: str, after: int) -> Iterator[Row]:
         sql = f"""SELECT number, address, at, stream, text FROM logs

@@ -134,15 +134,36 @@ CREATE TABLE file_digests (
 ) WITHOUT ROWID;
 
 CREATE TABLE model_calls (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
     session INTEGER NOT NULL REFERENCES sessions,
     address TEXT NOT NULL,
+    pattern TEXT NOT NULL,
+    at REAL NOT NULL,
+    model TEXT NOT NULL,
+    input_tokens INTEGER NOT NULL,
+    output_tokens INTEGER NOT NULL,
+    usd REAL,
+    presumed INTEGER NOT NULL
+);
+CREATE INDEX model_calls_by_session ON model_calls (session);
+CREATE INDEX model_calls_by_time ON model_calls (at);
+
+CREATE TABLE reservations (
+    number INTEGER PRIMARY KEY,
+    session INTEGER NOT NULL REFERENCES sessions,
+    address TEXT NOT NULL,
+    pattern TEXT NOT NULL,
     at REAL NOT NULL,
     model TEXT NOT NULL,
     input_tokens INTEGER NOT NULL,
     output_tokens INTEGER NOT NULL,
     usd REAL
 );
-CREATE INDEX model_calls_by_session ON model_calls (session);
+
+CREATE VIEW spending AS
+    SELECT session, address, pattern, at, model, input_tokens, output_tokens, usd, presumed FROM model_calls
+    UNION ALL
+    SELECT session, address, pattern, at, model, input_tokens, output_tokens, usd, 1 FROM reservations;
 
 CREATE TABLE logs (
     number INTEGER PRIMARY KEY,

@@ -1,10 +1,7 @@
 """`defaults`, `models` and `budget` from every layer, weakest first."""
 
-import re
-from reach_flow.core.settings import Budget
-from reach_flow.core.values import brief
-from reach_flow.workflow.policy import one_of
 import os
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -13,14 +10,15 @@ import msgspec
 from msgspec import structs
 
 from reach_flow.core.errors import StepError, UsageError
-from reach_flow.core.settings import ModelEntry, Price, Settings
+from reach_flow.core.settings import Budget, ModelEntry, Price, Settings
 from reach_flow.core.source import Fault
 from reach_flow.core.units import parse_rate
+from reach_flow.core.values import brief
 from reach_flow.formats.yaml_tree import Node
 from reach_flow.templates.lookup import Variables
 from reach_flow.workflow.compiler import Compiler
 from reach_flow.workflow.definition import render
-from reach_flow.workflow.policy import parse_retry, parse_timeout
+from reach_flow.workflow.policy import one_of, parse_retry, parse_timeout
 from reach_flow.workflow.project import SETTINGS_FILE, Project
 from reach_flow.workflow.reader import Reader
 from reach_flow.workflow.visibility import Visibility
@@ -120,7 +118,9 @@ def with_overrides(settings: Settings, environment: Mapping[str, str], model: st
     return structs.replace(settings, model=model) if model else settings
 
 
-def _from_variables(environment: Mapping[str, str], prefix: str, parsers: Mapping[str, Callable[[Any], Any]]) -> dict[str, Any]:
+def _from_variables(
+    environment: Mapping[str, str], prefix: str, parsers: Mapping[str, Callable[[Any], Any]]
+) -> dict[str, Any]:
     values = {}
     for key, parse in parsers.items():
         try:
