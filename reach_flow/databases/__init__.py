@@ -1,0 +1,1 @@
+"""Queries on SQLite, PostgreSQL and MySQL."""

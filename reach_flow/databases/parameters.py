@@ -1,0 +1,50 @@
+"""Matches `params` with a query's placeholders."""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+from reach_flow.core.errors import StepError
+from reach_flow.core.names import counted, listed
+from reach_flow.core.values import Json, as_text, type_name
+from reach_flow.databases.statements import Statement
+
+Row: TypeAlias = dict[str, Json] | list[Json]
+
+
+def is_by_name(params: Json) -> bool:
+    return not (isinstance(params, list) and params) or isinstance(params[0], dict)
+
+
+def rows_of(params: Json, statements: Sequence[Statement]) -> list[Row]:
+    """One row for each time that the query runs."""
+    slots = {slot for statement in statements for slot in statement.slots}
+    if params is None or (params == [] and not slots):
+        params = {}
+    if not isinstance(params, dict | list):
+        raise _fault(f"`params` is {type_name(params)}", "give a mapping for :name, or a list for ?")
+    is_batch = isinstance(params, list) and all(isinstance(row, dict | list) for row in params)
+    rows: list[Row] = list(params) if is_batch else [params]
+    names = {slot for slot in slots if isinstance(slot, str)}
+    count = max((slot + 1 for slot in slots if isinstance(slot, int)), default=0)
+    for number, row in enumerate(rows, 1):
+        where = f"row {number} of `params`" if is_batch else "`params`"
+        if isinstance(row, list) and names:
+            raise _fault(f"{where} is a list, but the query has :{min(names)}", "give a mapping, or use ?")
+        if isinstance(row, list) and len(row) != count:
+            message = f"{where} has {counted(len(row), 'value')}, but the query takes {count}"
+            raise _fault(message, "write one ? for each value, without quotes around it")
+        if isinstance(row, dict) and count:
+            raise _fault(f"the query has ?, but {where} is not a list", "give a list, or use :name")
+        if isinstance(row, dict) and not names <= row.keys():
+            fix = f"it has {listed(row)}" if row else "give the value in `params`"
+            raise _fault(f"{where} has no value for :{min(names - row.keys())}", fix)
+    return rows
+
+
+def values_for(statement: Statement, row: Json) -> list[Json]:
+    values = (row[slot] for slot in statement.slots)
+    return [as_text(value) if isinstance(value, dict | list) else value for value in values]
+
+
+def _fault(message: str, fix: str) -> StepError:
+    return StepError(message, fix=fix, permanent=True, happened=False)
