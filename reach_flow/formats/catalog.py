@@ -9,11 +9,19 @@ from reach_flow.core.kind import SettingFault
 from reach_flow.core.names import suggest
 from reach_flow.formats.text import check_encoding
 
-FORMATS = ("text", "json", "jsonl", "yaml", "csv", "tsv")
+FORMATS = ("text", "json", "jsonl", "yaml", "csv", "tsv", "xlsx", "pdf", "html")
 TABLE_DELIMITERS = {"csv": ",", "tsv": "\t"}
-_ALIASES = {"txt": "text", "ndjson": "jsonl", "yml": "yaml", "tab": "tsv"}
 _WORKBOOKS = ("xlsx", "xlsm", "xlsb", "xls", "ods")
-_OTHER_BINARY = ("pdf", "doc", "docx", "pptx", "parquet", "zip", "gz", "png", "jpg", "jpeg", "gif")
+_ALIASES = {
+    "txt": "text",
+    "ndjson": "jsonl",
+    "yml": "yaml",
+    "tab": "tsv",
+    "htm": "html",
+    "xhtml": "html",
+    **dict.fromkeys(_WORKBOOKS, "xlsx"),
+}
+_OTHER_BINARY = ("doc", "docx", "pptx", "parquet", "zip", "gz", "png", "jpg", "jpeg", "gif")
 
 
 def format_for(path: str, chosen: str | None) -> str:
@@ -28,14 +36,29 @@ def format_for(path: str, chosen: str | None) -> str:
 
 
 def refuse_binary_name(path: str, verb: str) -> None:
-    extension = _extension(path)
-    if extension in _WORKBOOKS or extension in _OTHER_BINARY:
-        instead = "a .csv file, which Excel opens and saves" if extension in _WORKBOOKS else "a text format"
-        raise StepError(
-            f"cannot {verb} {path}: .{extension} files are not supported",
-            fix=f"use {instead}, or {verb} it in a `python` or `run` step",
-            permanent=True,
-        )
+    if _extension(path) in _OTHER_BINARY:
+        raise _unsupported(path, verb, _extension(path))
+
+
+def writable_format(path: str, chosen: str | None) -> str:
+    refuse_binary_name(path, "write")
+    file_format, extension = format_for(path, chosen), _extension(path)
+    for name in (extension, (chosen or "").lower()):
+        if name != "xlsx" and name in (*_WORKBOOKS, "pdf"):
+            raise _unsupported(path, "write", name)
+    if extension == "xlsx" and file_format != "xlsx":
+        message = f"cannot write {path} as {file_format}: Excel would not open it"
+        raise StepError(message, fix="remove `format`, or change the extension", permanent=True)
+    return "text" if file_format == "html" else file_format
+
+
+def _unsupported(path: str, verb: str, extension: str) -> StepError:
+    return StepError(
+        f"cannot {verb} {path}: .{extension} files are not supported",
+        fix=f"use {'.xlsx' if extension in _WORKBOOKS else 'a text format'}, "
+        f"or {verb} it in a `python` or `run` step",
+        permanent=True,
+    )
 
 
 def format_and_encoding_faults(known: Mapping[str, Any]) -> Iterator[SettingFault]:

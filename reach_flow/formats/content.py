@@ -22,8 +22,13 @@ class Content(Struct, frozen=True):
     data: Json
     format: str
     encoding: str | None
+    sheet: str | None = None
 
     def whole(self) -> bytes:
+        if self.format == "xlsx":
+            from reach_flow.formats.workbook_writing import write_workbook
+
+            return write_workbook(self.data, self.name, self.sheet)
         return self._encoded_from_start(self._text())
 
     def addition_to(self, file: BinaryIO | None) -> bytes:

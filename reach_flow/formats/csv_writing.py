@@ -17,14 +17,14 @@ from reach_flow.formats.grid import column_names
 _SCALAR_COLUMN = "value"
 
 
-class _Grid(Struct):
+class Grid(Struct):
     header: list[str] | None
     """None where the data gives cells by position."""
     rows: Sequence[Sequence[Json]]
 
 
 def write_csv(data: Json, delimiter: str) -> str:
-    grid = _grid_of(data, delimiter)
+    grid = grid_of(data, delimiter)
     return _spelled([grid.header, *grid.rows] if grid.header else grid.rows, delimiter, "\r\n")
 
 
@@ -37,7 +37,7 @@ def continue_csv(data: Json, existing: str, name: str, usual: str, line_end: str
         error.fix = "make the file's first line its header, with double quotes around each name"
         raise
     delimiter = usual if layout.delimiter == ONE_COLUMN else layout.delimiter
-    grid = _grid_of(data, delimiter)
+    grid = grid_of(data, delimiter)
     header = next(source.records(layout.delimiter, layout.first_line, layout.spaced), None)
     if header is None:
         return _spelled([grid.header, *grid.rows] if grid.header else grid.rows, delimiter, line_end)
@@ -51,21 +51,21 @@ def continue_csv(data: Json, existing: str, name: str, usual: str, line_end: str
     return _spelled(rows, delimiter, line_end)
 
 
-def _grid_of(data: Json, delimiter: str) -> _Grid:
+def grid_of(data: Json, delimiter: str) -> Grid:
     if isinstance(data, str):
         first_line = data.lstrip().partition("\n")[0]
         own_delimiter = max(delimiter + ",;\t", key=first_line.count)
         records = DelimitedText(data, "`data`").records(own_delimiter)
-        return _Grid(None, [list(map(unguarded, cells)) for _, cells in records])
+        return Grid(None, [list(map(unguarded, cells)) for _, cells in records])
     values = data if isinstance(data, list) else [] if data is None else [data]
     if all(isinstance(value, list | None) for value in values):
-        return _Grid(None, [value or [] for value in values])
+        return Grid(None, [value or [] for value in values])
     mappings = [
         value if isinstance(value, dict) else {} if value is None else {_SCALAR_COLUMN: value}
         for value in values
     ]
     header = list({key: None for mapping in mappings for key in mapping})
-    return _Grid(header, [list(map(mapping.get, header)) for mapping in mappings] if header else [])
+    return Grid(header, [list(map(mapping.get, header)) for mapping in mappings] if header else [])
 
 
 def _by_position(rows: Sequence[Sequence[Json]], header: list[str], name: str) -> Sequence[Sequence[Json]]:

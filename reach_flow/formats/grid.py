@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from typing import TypeAlias
 
 from msgspec import Struct
 
 from reach_flow.core.errors import StepError
 from reach_flow.core.names import counted, listed
-from reach_flow.core.values import brief
+from reach_flow.core.values import Json, brief
 
 Record: TypeAlias = tuple[int, list[str]]
 """The line on which a row starts, and its cells. A grid leaves out its empty rows."""
@@ -19,9 +19,12 @@ _NUMERIC = re.compile(r"\W{0,3}\d[\d\W]*([eET][\d\W]+Z?)?")
 
 
 class Table(Struct):
-    rows: list[dict[str, str]]
+    rows: list[dict[str, Json]]
     notices: list[str]
     """What was worked out, for the user to check."""
+    lines: Sequence[int] = ()
+    """Where each row starts."""
+    unit: str = "line"
 
 
 def find_header(head: Sequence[Record]) -> int:
@@ -77,17 +80,16 @@ def column_names(header: Sequence[str]) -> list[str]:
 
 
 def rows_without_header(body: Iterable[Record]) -> Table:
-    grid = [cells for _, cells in body]
-    names = column_names([""] * max(map(len, grid), default=0))
-    return Table(
-        [dict(zip(names, cells + [""] * (len(names) - len(cells)), strict=True)) for cells in grid], []
-    )
+    records = list(body)
+    names = column_names([""] * max((len(cells) for _, cells in records), default=0))
+    rows = [dict(zip_longest(names, cells, fillvalue="")) for _, cells in records]
+    return Table(rows, [], [line for line, _ in records])
 
 
 def rows_under(header: Record, body: Iterable[Record], name: str) -> Table:
     names = column_names(header[1])
     width = len(names)
-    rows, short_lines = [], []
+    rows, lines, short_lines = [], [], []
     for line, cells in body:
         if len(cells) != width:
             if _extent(cells) > width:
@@ -96,24 +98,29 @@ def rows_under(header: Record, body: Iterable[Record], name: str) -> Table:
                 short_lines.append(line)
             cells += [""] * (width - len(cells))
         rows.append(dict(zip(names, cells)))  # noqa: B905 (the keyword slows every row)
+        lines.append(line)
 
-    renamed = []
-    for given, typed in zip(names, header[1], strict=True):
-        if not typed.strip() and not any(row[given].strip() for row in rows):
-            for row in rows:
-                del row[given]
-        elif given != typed.strip():
-            renamed.append(given)
-
-    notices = []
-    if renamed:
-        notices.append(f"{name}: columns with an empty or repeated header are called {listed(renamed)}")
+    notices = tidy_columns(rows, header[1], name)
     if short_lines:
         notices.append(
             f"{name}: {counted(len(short_lines), 'row')} had fewer cells than the header "
             f"(first on line {short_lines[0]}); the missing cells are empty"
         )
-    return Table(rows, notices)
+    return Table(rows, notices, lines)
+
+
+def tidy_columns(rows: list[dict[str, Json]], header: Sequence[str], name: str) -> list[str]:
+    """Drops the columns with neither a name nor cells, and tells of those that were given a name."""
+    renamed = []
+    for given, typed in zip(column_names(header), header, strict=True):
+        if not typed.strip() and not any(str(row[given]).strip() for row in rows):
+            for row in rows:
+                del row[given]
+        elif given != typed.strip():
+            renamed.append(given)
+    return (
+        [f"{name}: columns with an empty or repeated header are called {listed(renamed)}"] if renamed else []
+    )
 
 
 def _too_many_cells(name: str, record: Record, header: Record) -> StepError:

@@ -2,6 +2,8 @@
 
 import codecs
 import re
+from collections.abc import Iterable
+from contextlib import suppress
 
 from reach_flow.core.errors import StepError
 from reach_flow.core.names import nearest
@@ -13,6 +15,23 @@ _DETECTED = (
     *("gb18030", "big5", "cp1252", "cp932", "cp949"),
 )
 _COMMON = ("utf-8", "utf-8-sig", "utf-16", "gbk", "gb18030", "big5", "cp1252", "latin-1", "shift_jis")
+# What browsers take these labels to mean.
+_SUPERSETS = {
+    "gb2312": "gb18030",
+    "gbk": "gb18030",
+    "iso-8859-1": "cp1252",
+    "shift_jis": "cp932",
+    "euc-kr": "cp949",
+}
+
+
+def decode_declared(data: bytes, labels: Iterable[str | None], name: str) -> str:
+    """By the first label that fits, since servers and pages mislabel. A byte-order mark outranks them."""
+    if not data.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        for label in filter(None, labels):
+            with suppress(StepError):
+                return decode_text(data, _SUPERSETS.get(label.lower(), label))[0]
+    return decode_text(data, None, name)[0]
 
 
 def decode_text(data: bytes, encoding: str | None = None, name: str = "the text") -> tuple[str, str]:

@@ -34,6 +34,7 @@ class Http(StepKind, frozen=True, kw_only=True):
     form: dict[str, str | list[str] | None] | None = None
     files: dict[str, str | list[str]] | None = None
     body: str | None = None
+    extract: str | None = None
 
     @classmethod
     def check(cls, known: Mapping[str, Any], ctx: LoadContext) -> Iterator[SettingFault]:
@@ -67,7 +68,7 @@ class Http(StepKind, frozen=True, kw_only=True):
         return self.verb not in _READING
 
     def basis(self, ctx: StepContext) -> Basis:
-        for fault in _faults({"method": self.method, "headers": self.headers}):
+        for fault in _faults({"method": self.method, "headers": self.headers, "extract": self.extract}):
             raise StepError(fault.message, fix=fault.fix, permanent=True)
         render_url(self.url)
         parts = {f"`{name}`": value for name, value in structs.asdict(self).items() if value}
@@ -80,7 +81,7 @@ class Http(StepKind, frozen=True, kw_only=True):
 
         with nothing_happens():
             request = prepare(self, ctx)
-        return await exchange(request, ctx)
+        return await exchange(request, ctx, extracts_text=self.extract is not None)
 
 
 def pairs(values: Mapping[str, str | list[str] | None] | None) -> Iterator[tuple[str, str]]:
@@ -92,6 +93,8 @@ def pairs(values: Mapping[str, str | list[str] | None] | None) -> Iterator[tuple
 def _faults(settings: Mapping[str, Any]) -> Iterator[SettingFault]:
     if (method := settings.get("method")) and method.upper() not in _METHODS:
         yield SettingFault("method", f"{brief(method)} is not a method", f"use one of {', '.join(_METHODS)}")
+    if settings.get("extract") not in (None, "text"):
+        yield SettingFault("extract", f"cannot extract {brief(settings['extract'])}", "use `extract: text`")
     for name, value in (settings.get("headers") or {}).items():
         if not _HEADER_NAME.fullmatch(name):
             yield SettingFault("headers", f"{brief(name)} cannot name a header", "use letters, digits and -")

@@ -1,5 +1,6 @@
 """An `http` step's request on the wire, and what its failure says about whether it took place."""
 
+import asyncio
 import mimetypes
 import os
 from collections.abc import Awaitable, Callable
@@ -14,8 +15,9 @@ from reach_flow.core.errors import StepError
 from reach_flow.core.kind import Outcome, StepContext
 from reach_flow.core.limits import output_too_large
 from reach_flow.core.values import Json, decode, encode
+from reach_flow.formats.html_text import decode_page, main_text
 from reach_flow.formats.paths import expanded, file_error
-from reach_flow.formats.text import decode_text
+from reach_flow.formats.text import decode_declared
 from reach_flow.steps.http import Http, pairs
 from reach_flow.system.http import HttpClient, parse_retry_after
 from reach_flow.templates.urls import encode_as_typed, render_url
@@ -24,7 +26,6 @@ _MOST_REDIRECTS = 10
 _LONGEST_CONNECT_SECONDS = 30
 _QUOTED_BYTES = 2000
 _SAFE_ELSEWHERE = ("accept", "accept-language", "content-type", "user-agent")
-_SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030"}
 _NEVER_CONNECTED = (
     aiohttp.ClientConnectorError,
     aiohttp.ConnectionTimeoutError,
@@ -101,14 +102,16 @@ def _quoted(name: str) -> str:
     return '"' + name.translate({ord(each): quote(each) for each in '"\r\n'}) + '"'
 
 
-async def exchange(request: Request, ctx: StepContext) -> Outcome:
+async def exchange(request: Request, ctx: StepContext, extracts_text: bool) -> Outcome:
     # A redirect other than 307 and 308 means that the server has acted, whatever follows it.
     acted = False
     for _ in range(_MOST_REDIRECTS + 1):
         try:
             response, content = await _send(request, ctx)
             if response.status not in (301, 302, 303, 307, 308) or "Location" not in response.headers:
-                return _outcome(request, response, content)
+                if extracts_text:
+                    return await asyncio.to_thread(_outcome, request, response, content, _main_text)
+                return _outcome(request, response, content, _body_of)
         except StepError as error:
             error.happened = None if acted else error.happened
             raise
@@ -204,7 +207,12 @@ def _redirected(request: Request, response: aiohttp.ClientResponse) -> Request:
     )
 
 
-def _outcome(request: Request, response: aiohttp.ClientResponse, content: bytes) -> Outcome:
+def _outcome(
+    request: Request,
+    response: aiohttp.ClientResponse,
+    content: bytes,
+    output_of: Callable[[aiohttp.ClientResponse, bytes], Json],
+) -> Outcome:
     status, given = response.status, response.headers
     extras: dict[str, Json] = {
         "status_code": status,
@@ -224,19 +232,31 @@ def _outcome(request: Request, response: aiohttp.ClientResponse, content: bytes)
             happened=False if turned_away else None,
         )
     try:
-        text = _text(content, response.charset)
+        return Outcome(output_of(response, content), extras)
     except StepError as error:
-        fix = "to download a file, use `run: curl -o FILE URL`"
-        raise StepError(f"{request}: {error.message}", fix=fix, extras=extras, happened=True) from None
+        raise StepError(f"{request}: {error.message}", fix=error.fix, extras=extras, happened=True) from None
+
+
+def _body_of(response: aiohttp.ClientResponse, content: bytes) -> Json:
+    try:
+        if "html" in response.content_type:
+            text = decode_page(content, "the reply", response.charset)
+        else:
+            text = decode_declared(content, [response.charset], "the reply")
+    except StepError as error:
+        error.fix = "to download a file, use `run: curl -o FILE URL`"
+        raise
     if "json" in response.content_type:
         with suppress(DecodeError, RecursionError):
-            return Outcome(decode(text), extras)
-    return Outcome(text, extras)
+            return decode(text)
+    return text
 
 
-def _text(content: bytes, charset: str | None) -> str:
-    """Servers mislabel, and the user has no `encoding` to correct them with."""
-    if charset:
-        with suppress(StepError):
-            return decode_text(content, _SUPERSETS.get(charset.lower(), charset))[0]
-    return decode_text(content, None, "the reply")[0]
+def _main_text(response: aiohttp.ClientResponse, content: bytes) -> Json:
+    if content.startswith(b"%PDF-"):
+        from reach_flow.formats.pdf_text import read_pdf
+
+        return "\n\n".join(filter(None, read_pdf(content, "the reply")[0]))
+    body = _body_of(response, content)
+    is_page = isinstance(body, str) and ("html" in response.content_type or body.lstrip().startswith("<"))
+    return main_text(body, "the page") if is_page else body

@@ -19,8 +19,10 @@ from reach_flow.formats.catalog import (
     format_for,
     refuse_binary_name,
 )
+from reach_flow.formats.grid import Table
 from reach_flow.formats.json_text import read_json, read_jsonl
 from reach_flow.formats.paths import expanded, file_error, missing_file
+from reach_flow.formats.signatures import misnamed
 from reach_flow.formats.text import decode_text, with_plain_line_ends
 
 # Up to this size, handing a file to a thread costs more than reading it.
@@ -28,20 +30,30 @@ _SMALL_FILE_BYTES = 2**14
 _NOT_TABLES = {
     "JSON": r'\s*(\[\s*)?\{\s*"',
     "HTML or XML": r"(?i)\s*<(!doctype|html|table|\?xml)",
-    "a PDF": r"%PDF-",
+}
+_TABLES = (*TABLE_DELIMITERS, "xlsx")
+_FORMATS_WITH_SETTING = {
+    "delimiter": tuple(TABLE_DELIMITERS),
+    "sheet": ("xlsx",),
+    **dict.fromkeys(("header_row", "types", "decimal", "date_order"), _TABLES),
 }
 
 
 class Read(StepKind, frozen=True, kw_only=True):
-    """Read a file: a table as rows of text, JSON or YAML as data, anything else as text."""
+    """Read a file: a table as rows, JSON or YAML as data, anything else as text."""
 
     path: str
     format: str | None = None
     encoding: str | None = None
     delimiter: str | None = None
+    sheet: str | None = None
     header_row: int | None = None
+    types: dict[str, str] | None = None
+    decimal: str | None = None
+    date_order: str | None = None
 
     shorthand: ClassVar[str] = "path"
+    extras: ClassVar[tuple[str, ...]] = ("pages",)
     is_foreseeable: ClassVar[bool] = True
 
     @classmethod
@@ -61,17 +73,17 @@ class Read(StepKind, frozen=True, kw_only=True):
                 raise StepError(f"cannot read {self.path}: it is a pipe or a device, not a file")
             if status.st_size > ctx.max_output:
                 raise output_too_large(ctx.max_output, self.path)
-            if status.st_size <= _SMALL_FILE_BYTES:
-                output, notices = self._load(path, file_format)
+            if status.st_size <= _SMALL_FILE_BYTES and file_format not in ("xlsx", "pdf", "html"):
+                outcome, notices = self._load(path, file_format)
             else:
-                output, notices = await asyncio.to_thread(self._load, path, file_format)
+                outcome, notices = await asyncio.to_thread(self._load, path, file_format)
         except FileNotFoundError:
             raise missing_file(ctx.root, self.path) from None
         except OSError as error:
             raise file_error("read", self.path, error) from None
         for notice in notices:
             ctx.notice(notice)
-        return Outcome(output)
+        return outcome
 
     def _format(self) -> str:
         for fault in _table_faults(structs.asdict(self)):
@@ -79,18 +91,51 @@ class Read(StepKind, frozen=True, kw_only=True):
         if self.format is None:
             refuse_binary_name(self.path, "read")
         file_format = format_for(self.path, self.format)
-        if file_format in TABLE_DELIMITERS or (self.delimiter is None and self.header_row is None):
-            return file_format
-        if file_format == "text" and self.format is None:
-            return "csv"
-        raise StepError(
-            f"`delimiter` and `header_row` are for tables, but {self.path} is read as {file_format}",
-            fix="remove them, or set `format: csv`",
-            permanent=True,
-        )
+        if (
+            file_format == "text"
+            and self.format is None
+            and (self.delimiter, self.header_row, self.types) != (None, None, None)
+        ):
+            file_format = "csv"
+        for setting, formats in _FORMATS_WITH_SETTING.items():
+            if getattr(self, setting) is not None and file_format not in formats:
+                raise StepError(
+                    f"`{setting}` is for tables in {' or '.join(formats)}, "
+                    f"but {self.path} is read as {file_format}",
+                    fix=f"remove it, or set `format: {formats[0]}`",
+                    permanent=True,
+                )
+        return file_format
 
-    def _load(self, path: Path, file_format: str) -> tuple[Json, list[str]]:
-        text, encoding = decode_text(path.read_bytes(), self.encoding, self.path)
+    def _load(self, path: Path, file_format: str) -> tuple[Outcome, list[str]]:
+        content = path.read_bytes()
+        if file_format == "pdf":
+            from reach_flow.formats.pdf_text import read_pdf
+
+            pages, notices = read_pdf(content, self.path)
+            return Outcome("\n\n".join(filter(None, pages)), {"pages": pages}), notices
+        if file_format == "xlsx":
+            from reach_flow.formats.workbook_reading import read_workbook
+
+            table = read_workbook(content, self.path, self.sheet, self.header_row)
+            return Outcome(self._typed_rows(table)), table.notices
+        is_document = content.startswith((b"%PDF-", b"PK\3\4", b"\xd0\xcf\x11\xe0"))
+        if is_document and self.encoding is None and (error := misnamed(content, self.path, "text")):
+            raise error
+        if file_format == "html":
+            from reach_flow.formats.html_text import decode_page, main_text
+
+            page = (
+                decode_text(content, self.encoding, self.path)[0]
+                if self.encoding
+                else decode_page(content, self.path)
+            )
+            return Outcome(main_text(page, self.path)), []
+        output, notices = self._load_text(content, file_format)
+        return Outcome(output), notices
+
+    def _load_text(self, content: bytes, file_format: str) -> tuple[Json, list[str]]:
+        text, encoding = decode_text(content, self.encoding, self.path)
         notices = []
         if self.encoding is None and encoding != "utf-8":
             notices.append(f"{self.path}: read as {encoding} (if the text looks wrong, set `encoding`)")
@@ -100,7 +145,7 @@ class Read(StepKind, frozen=True, kw_only=True):
             self._refuse_misnamed_table(text)
             delimiter = self.delimiter and _delimiter(self.delimiter)
             table = read_csv(text, self.path, delimiter, self.header_row, TABLE_DELIMITERS[file_format])
-            return table.rows, notices + table.notices
+            return self._typed_rows(table), notices + table.notices
         text = with_plain_line_ends(text)
         if file_format == "yaml":
             from reach_flow.formats.yaml_text import read_yaml
@@ -109,6 +154,15 @@ class Read(StepKind, frozen=True, kw_only=True):
         if file_format == "text":
             return text, notices
         return (read_json if file_format == "json" else read_jsonl)(text, self.path), notices
+
+    def _typed_rows(self, table: Table) -> Json:
+        if self.types:
+            from reach_flow.formats.column_types import apply_types
+
+            apply_types(
+                table, self.path, self.types, {"decimal": self.decimal, "date_order": self.date_order}
+            )
+        return table.rows
 
     def _refuse_misnamed_table(self, text: str) -> None:
         for content, start in _NOT_TABLES.items():
@@ -125,6 +179,10 @@ def _delimiter(spelled: str) -> str:
 
 
 def _table_faults(settings: Mapping[str, Any]) -> Iterator[SettingFault]:
+    if any(settings.get(name) is not None for name in ("types", "decimal", "date_order")):
+        from reach_flow.formats.column_types import type_faults
+
+        yield from type_faults(settings)
     delimiter = settings.get("delimiter")
     if delimiter is not None and not re.fullmatch(r'[^"\r\n\0]', _delimiter(delimiter)):
         yield SettingFault(

@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import os
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
@@ -13,7 +14,7 @@ from reach_flow.core.errors import StepError
 from reach_flow.core.kind import Basis, LoadContext, Outcome, SettingFault, StepContext, StepKind
 from reach_flow.core.values import Json
 from reach_flow.formats.appending import Append, Landing
-from reach_flow.formats.catalog import format_and_encoding_faults, format_for, refuse_binary_name
+from reach_flow.formats.catalog import format_and_encoding_faults, writable_format
 from reach_flow.formats.content import Content
 from reach_flow.formats.paths import expanded, file_error
 from reach_flow.formats.saving import save_whole
@@ -29,6 +30,7 @@ class Write(StepKind, frozen=True, kw_only=True):
     data: Json
     format: str | None = None
     encoding: str | None = None
+    sheet: str | None = None
     append: bool = False
 
     shorthand: ClassVar[str] = "path"
@@ -42,10 +44,15 @@ class Write(StepKind, frozen=True, kw_only=True):
                 _writable_format(known.get("path", ""), known.get("format"), known.get("append", False))
             except StepError as error:
                 faults.append(SettingFault("path" if "path" in known else "format", error.message, error.fix))
-        return faults
+        return [*faults, *_sheet_faults(known.get("sheet"))]
 
     def basis(self, ctx: StepContext) -> Basis:
-        options = {"`format`": self.format, "`encoding`": self.encoding, "`append`": self.append}
+        options = {
+            "`format`": self.format,
+            "`encoding`": self.encoding,
+            "`sheet`": self.sheet,
+            "`append`": self.append,
+        }
         chosen = {setting: value for setting, value in options.items() if value}
         return Basis(
             {"`path`": self.path, "`data`": self.data, **chosen},
@@ -57,7 +64,13 @@ class Write(StepKind, frozen=True, kw_only=True):
         if self.encoding is not None:
             check_encoding(self.encoding)
         file_format = _writable_format(self.path, self.format, self.append)
-        content = Content(self.path, self.data, file_format, self.encoding)
+        for fault in _sheet_faults(self.sheet):
+            raise StepError(fault.message, fix=fault.fix, permanent=True)
+        unused, value = ("encoding", self.encoding) if file_format == "xlsx" else ("sheet", self.sheet)
+        if value is not None:
+            message = f"`{unused}` does not apply to {self.path}, which is written as {file_format}"
+            raise StepError(message, fix="remove it", permanent=True)
+        content = Content(self.path, self.data, file_format, self.encoding, self.sheet)
         path = ctx.root / expanded(self.path)
         try:
             if self.path.endswith("/"):
@@ -78,8 +91,10 @@ class Write(StepKind, frozen=True, kw_only=True):
 
 
 def _writable_format(path: str, chosen: str | None, append: bool) -> str:
-    refuse_binary_name(path, "write")
-    file_format = format_for(path, chosen)
+    file_format = writable_format(path, chosen)
+    if append and file_format == "xlsx":
+        fix = "append to a .csv file, or write all rows at once after the loop, from its `.rows`"
+        raise StepError("cannot append to a workbook", fix=fix, permanent=True)
     if append and file_format in ("json", "yaml"):
         raise StepError(
             f"cannot append to a {file_format.upper()} file, which holds a single value",
@@ -87,6 +102,12 @@ def _writable_format(path: str, chosen: str | None, append: bool) -> str:
             permanent=True,
         )
     return file_format
+
+
+def _sheet_faults(sheet: str | None) -> Iterable[SettingFault]:
+    if sheet is not None and not re.fullmatch(r"(?!')[^][:*?/\\\x00-\x1f]{1,31}(?<!')", sheet):
+        fix = "use 1 to 31 characters, none of []:*?/\\ and no ' at either end"
+        yield SettingFault("sheet", f'Excel does not allow the sheet name "{sheet}"', fix)
 
 
 async def _append(path: Path, content: Content, ctx: StepContext) -> None:

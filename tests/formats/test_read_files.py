@@ -30,8 +30,8 @@ def test_the_format_follows_the_extension_unless_it_is_set(folder, name, content
         ("a.yaml", "a: 1\nb: [2\n", "a.yaml, line"),
         pytest.param("a.csv", gzip.compress(str([*range(99)]).encode()), "a.csv is damaged", id="gzip"),
         ("a.txt", b"\0" * 100, "a.txt is damaged or is not text"),
-        ("a.XLSX", "a,b\n1,2\n", "cannot read a.XLSX: .xlsx files are not supported"),
-        ("a.pdf", "%PDF-1.4\n", "cannot read a.pdf"),
+        ("a.XLSX", "a,b\n1,2\n", "a.XLSX is read as a workbook, but holds text"),
+        ("a.pdf", "%PDF-1.4\n", "a.pdf is damaged"),
     ],
 )
 def test_a_bad_file_gets_an_error_that_names_it(folder, name, content, said):
@@ -66,5 +66,5 @@ def test_a_file_over_the_limit_is_refused_unread(folder):
 
 
 def test_table_settings_on_json_are_refused_not_ignored(folder):
-    with pytest.raises(StepError, match="are for tables"):
+    with pytest.raises(StepError, match="is for tables"):
         folder.read("a.json", "[]", header_row=2)

@@ -53,7 +53,7 @@ def test_wrong_settings_are_all_found_before_anything_runs(project):
         steps:
           - {id: a, read: {path: a.csv, format: cvs, encoding: gkb, delimiter: ab, header_row: -1}}
           - {id: b, write: {path: b.json, data: 1, append: true}}
-          - {id: c, write: {path: c.xlsx, data: 1}}
+          - {id: c, write: {path: c.xls, data: 1}}
     """)
     project.run(code=2)
     expected = [
@@ -62,7 +62,7 @@ def test_wrong_settings_are_all_found_before_anything_runs(project):
         "cannot be a delimiter",
         "not a line number",
         ".jsonl",
-        ".xlsx files",
+        ".xls files",
     ]
     assert [words for words in expected if words not in project.stderr] == []
 

@@ -126,7 +126,7 @@ def test_writers_of_one_file_never_mix(folder):
         ("a.json", '{"a": 1,', {}, "`data`, line 1, column 9: not valid JSON"),
         ("a.yaml", "a: 1\n b: [\n", {}, "`data`, line 2"),
         ("a.json", 1, {"append": True}, "cannot append to a JSON file"),
-        ("a.xlsx", [{"a": 1}], {"format": "csv"}, ".xlsx files are not supported"),
+        ("a.xlsx", [{"a": 1}], {"format": "csv"}, "Excel would not open it"),
     ],
 )
 def test_a_write_that_fails_leaves_the_old_file(folder, name, data, options, said):

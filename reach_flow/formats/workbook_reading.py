@@ -1,0 +1,135 @@
+"""A sheet of an Excel or OpenDocument workbook to rows."""
+
+import io
+from collections.abc import Callable
+from datetime import date, datetime, time, timedelta
+from typing import Any, TypeAlias
+
+import python_calamine as calamine
+
+from reach_flow.core.errors import StepError
+from reach_flow.core.names import listed, suggest
+from reach_flow.core.values import Json, as_text
+from reach_flow.formats.grid import NO_HEADER, Table, column_names, find_header, tidy_columns
+from reach_flow.formats.signatures import unreadable
+
+_Cells: TypeAlias = list[list[Any]]
+_Merge: TypeAlias = tuple[tuple[int, int], tuple[int, int]]
+"""The first and the last cell, each as row and column from 0."""
+_SAMPLED_ROWS = 100
+
+
+def read_workbook(content: bytes, name: str, sheet: str | None, header_row: int | None) -> Table:
+    raw, merges, notices = _load(content, name, sheet)
+    cells = [[cell if type(cell) is str else _AS_JSON[type(cell)](cell) for cell in row] for row in raw]
+    lines = [line for line, row in enumerate(cells, 1) if any(map(_is_filled, row))]
+    if header_row and header_row not in lines:
+        raise StepError(
+            f"{name} has no header in row {header_row}", fix="set `header_row` to a row with cells"
+        )
+    if not lines:
+        return Table([], notices)
+
+    if header_row is None:
+        first, last = _header_rows(cells, lines, merges)
+        if last != lines[0]:
+            taken = f"row {first}" if first == last else f"rows {first} to {last}"
+            notices.append(f"{name}: took {taken} as the header (`header_row` sets it)")
+    else:
+        first = last = header_row
+    if _spread(cells, [merge for merge in merges if merge[1][0] + 1 >= first]):
+        notices.append(f"{name}: a merged cell's value is repeated in each cell that it covers")
+
+    lines = [line for line in lines if line > last]
+    header = [""] * len(cells[0]) if header_row == NO_HEADER else _joined(cells[first - 1 : last])
+    names = column_names(header)
+    rows = [dict(zip(names, cells[line - 1])) for line in lines]  # noqa: B905 (the keyword slows every row)
+    if header_row != NO_HEADER:
+        notices += tidy_columns(rows, header, name)
+    return Table(rows, notices, lines, "row")
+
+
+def _load(content: bytes, name: str, sheet: str | None) -> tuple[_Cells, list[_Merge], list[str]]:
+    try:
+        with calamine.load_workbook(io.BytesIO(content)) as book:
+            chosen, notices = _choose_sheet(book, name, sheet)
+            try:
+                found = book.get_sheet_by_name(chosen, load_merged_cells=True)
+                merges = found.merged_cell_ranges
+            except calamine.MergedCellsNotSupported:
+                found, merges = book.get_sheet_by_name(chosen, load_merged_cells=False), []
+            return found.to_python(skip_empty_area=False, preserve_errors=True), merges, notices
+    except calamine.PasswordError:
+        raise StepError(f"{name} is encrypted", fix="save a copy without the password") from None
+    except (calamine.CalamineError, OSError, ValueError, OverflowError) as error:
+        raise unreadable(content, name, "a workbook", error) from None
+
+
+def _choose_sheet(book: calamine.CalamineWorkbook, name: str, sheet: str | None) -> tuple[str, list[str]]:
+    names = book.sheet_names
+    if sheet is None:
+        sheets = [each for each in book.sheets_metadata if each.typ == calamine.SheetTypeEnum.WorkSheet]
+        shown = [each.name for each in sheets if each.visible == calamine.SheetVisibleEnum.Visible]
+        if not shown:
+            raise StepError(f"{name} shows no sheet with cells", fix="to read a hidden one, set `sheet`")
+        notice = f'{name}: read the sheet "{shown[0]}"; it also has {listed(shown[1:])} (`sheet` chooses)'
+        return shown[0], [notice] if shown[1:] else []
+    if sheet in names:
+        return sheet, []
+    if sheet.isdecimal() and 1 <= int(sheet) <= len(names):
+        return names[int(sheet) - 1], []
+    raise StepError(f'{name} has no sheet "{sheet}"', fix=suggest(sheet, names, "sheets"))
+
+
+def _header_rows(cells: _Cells, lines: list[int], merges: list[_Merge]) -> tuple[int, int]:
+    """The header's first and last row: merged cells can make it several rows high."""
+    sample = [(line, list(map(as_text, cells[line - 1]))) for line in lines[:_SAMPLED_ROWS]]
+    margin = min(next(at for at, cell in enumerate(row) if cell.strip()) for _, row in sample)
+    line = lines[find_header([(line, row[margin:]) for line, row in sample])]
+    spans = [(top + 1, bottom + 1) for (top, _), (bottom, _) in merges if top < line <= bottom + 1]
+    return min((top for top, _ in spans), default=line), max((bottom for _, bottom in spans), default=line)
+
+
+def _spread(cells: _Cells, merges: list[_Merge]) -> bool:
+    """Copies each merged value to the cells that it covers, and says whether there was one."""
+    has_spread = False
+    for (top, left), (bottom, right) in merges:
+        if top < len(cells) and left < len(cells[top]) and _is_filled(value := cells[top][left]):
+            has_spread = True
+            for row in cells[top : bottom + 1]:
+                row[left : right + 1] = [value] * len(row[left : right + 1])
+    return has_spread
+
+
+def _joined(header: _Cells) -> list[str]:
+    return [
+        " ".join(dict.fromkeys(as_text(cell).strip() for cell in column if _is_filled(cell)))
+        for column in zip(*header, strict=True)
+    ]
+
+
+def _is_filled(cell: Json) -> bool:
+    return type(cell) is not str or bool(cell.strip())
+
+
+def _number(value: float) -> Json:
+    if value.is_integer() and abs(value) <= 2**53:
+        return int(value)
+    return value if value - value == 0 else str(value)
+
+
+def _duration(value: timedelta) -> str:
+    minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
+    return f"{'-' * (value < timedelta())}{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
+
+
+_AS_JSON: dict[type, Callable[[Any], Json]] = {
+    int: int,
+    bool: bool,
+    float: _number,
+    date: date.isoformat,
+    datetime: datetime.isoformat,
+    time: time.isoformat,
+    timedelta: _duration,
+    calamine.CellError: lambda error: error.value,
+}
