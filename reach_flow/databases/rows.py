@@ -27,7 +27,7 @@ class Rows:
                 raise output_too_large(self._max_output, "the query's result")
 
     def as_json(self) -> bytes:
-        return b"[%b]" % memoryview(self._data)[:-1]
+        return b"".join((b"[", memoryview(self._data)[:-1], b"]"))
 
 
 def _distinct(columns: Sequence[str]) -> list[str]:

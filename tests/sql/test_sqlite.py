@@ -27,7 +27,8 @@ def test_only_a_write_creates_the_file(sqlite, project):
     sqlite.run("SELECT 1", code=1)
     assert "out/a b?#.db does not exist" in project.stderr
     script = """PRAGMA journal_mode = WAL; CREATE TABLE a (x);
-        CREATE TRIGGER twice AFTER INSERT ON a BEGIN UPDATE a SET x = 2 * x; END; INSERT INTO a VALUES (:x);"""
+        CREATE TRIGGER twice AFTER INSERT ON a BEGIN UPDATE a SET x = 2 * x; END;
+        INSERT INTO a VALUES (:x);"""
     sqlite.run(script, {"x": 4}, write=True)
     assert (project.root / sqlite.address).exists()
     assert sqlite.run("SELECT x FROM a")["output"] == [{"x": 8}]
