@@ -3,6 +3,7 @@
 import json
 import socket
 import threading
+import time
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
@@ -129,3 +130,22 @@ def server(project):
     )
     yield running
     running.close()
+
+
+class RateLimit:
+    """A `reply` that echoes `per_second` prompts a second, `burst` at once, and answers the rest with 429."""
+
+    def __init__(self, per_second, burst, headers=None):
+        self.per_second, self.burst, self.headers = per_second, burst, headers
+        self._allowance, self._checked_at = burst, time.monotonic()
+        self._lock = threading.Lock()
+
+    def __call__(self, request):
+        with self._lock:
+            now = time.monotonic()
+            self._allowance = min(self.burst, self._allowance + (now - self._checked_at) * self.per_second)
+            self._checked_at = now
+            if self._allowance < 1:
+                return failure(429, "slow down", self.headers)
+            self._allowance -= 1
+        return chat(request.prompt)

@@ -1,13 +1,33 @@
 """One model call, with all that must hold whichever transport carries it."""
 
+import asyncio
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import TypeVar
+
+from msgspec.structs import replace
+
 from reach_flow.core.errors import StepError
 from reach_flow.core.kind import StepContext, Usage
 from reach_flow.core.settings import ModelEntry
+from reach_flow.core.units import format_duration
 from reach_flow.core.values import Json
-from reach_flow.models.chat import NotConnected, Rejected, Reply, Request, TransportError, Unsendable
+from reach_flow.models.chat import (
+    NotConnected,
+    OnText,
+    Rejected,
+    Reply,
+    Request,
+    TransportError,
+    Unreachable,
+    Unsendable,
+)
 from reach_flow.models.costs import Bounds, capped, usage_of
-from reach_flow.models.failures import check_reply, explain
-from reach_flow.models.naming import check_priced
+from reach_flow.models.failures import CannotAnswer, check_reply, explain
+from reach_flow.models.naming import check_priced, with_fallbacks
+from reach_flow.models.throttle import Throttles, off_the_clock
+
+T = TypeVar("T")
 
 
 class Caller:
@@ -16,25 +36,68 @@ class Caller:
     def __init__(self, ctx: StepContext) -> None:
         self._ctx = ctx
         self._billed: list[Usage] = []
+        self._time_limit: float | None = None
+        """For each request to a model that has another behind it."""
 
-    async def call(self, request: Request) -> Reply:
-        """A whole reply, or a `StepError`; if no completion came, its cause is the `TransportError`."""
+    async def call(self, request: Request, on_text: OnText | None = None) -> Reply:
+        """A whole reply from the model or a fallback, or a `StepError`.
+
+        `on_text` gets the text as it comes, also that of a reply which then fails.
+        """
+        return await self.first_answer(request, partial(self.call_one, on_text=on_text))
+
+    async def first_answer(self, request: Request, ask: Callable[[Request], Awaitable[T]]) -> T:
+        """What `ask` gets, through `call_one`, from the first of the model and its fallbacks that answers."""
+        if not request.model.fallback:
+            return await ask(request)
+        ctx = self._ctx
+        models = with_fallbacks(request.model, ctx.settings)
+        failures: list[CannotAnswer] = []
+        for model in models:
+            try:
+                if model is models[-1]:
+                    answer = await ask(replace(request, model=model))
+                else:
+                    # A model that hangs must not use up the time of those behind it.
+                    self._time_limit = ctx.timeout
+                    with off_the_clock(ctx):
+                        answer = await ask(replace(request, model=model))
+            except CannotAnswer as failure:
+                failures.append(failure)
+                ctx.log(failure.message)
+                continue
+            finally:
+                self._time_limit = None
+            if failures:
+                ctx.notice(f"{request.model.model} could not answer, so its fallback {model.model} did")
+            return answer
+        raise _most_hopeful(failures)
+
+    async def call_one(self, request: Request, on_text: OnText | None = None) -> Reply:
+        """Without fallbacks. If no completion came, the cause of the `StepError` is the `TransportError`."""
         ctx, model = self._ctx, request.model
         _check_address(model)
-        api_key = _api_key(model, ctx)
-        if model.rate_limit:
-            await ctx.pace(f"model {model.model} at {model.api_base}", model.rate_limit)
+        send_once = partial(self._send_once, request, _api_key(model, ctx), on_text)
         try:
-            if ctx.has_budget:
-                return await self._send_within_budget(request, api_key)
-            reply = await _send(request, api_key, ctx)
+            reply = await ctx.service(Throttles).of(request).send(ctx, send_once)
         except TransportError as error:
             raise explain(error, model) from error
-        ctx.record_usage(self._bill(reply, request))
         check_reply(reply, request)
         return reply
 
-    async def _send_within_budget(self, request: Request, api_key: str | None) -> Reply:
+    async def _send_once(self, request: Request, api_key: str | None, on_text: OnText | None) -> Reply:
+        ctx, model = self._ctx, request.model
+        if model.rate_limit:
+            await ctx.pace(f"model {model.model} at {model.api_base}", model.rate_limit)
+        if ctx.has_budget:
+            return await self._send_within_budget(request, api_key, on_text)
+        reply = await self._send(request, api_key, on_text)
+        ctx.record_usage(self._bill(reply, request))
+        return reply
+
+    async def _send_within_budget(
+        self, request: Request, api_key: str | None, on_text: OnText | None
+    ) -> Reply:
         ctx = self._ctx
         if ctx.settings.limits_usd:
             check_priced(request.model)
@@ -43,7 +106,7 @@ class Caller:
         reservation = await ctx.reserve(worst)
         try:
             request = capped(request, worst, reservation.output_tokens)
-            reply = await _send(request, api_key, ctx)
+            reply = await self._send(request, api_key, on_text)
             usage = self._bill(reply, request)
             bounds.learn(request, usage)
             reservation.settle(usage)
@@ -54,8 +117,20 @@ class Caller:
             reservation.forfeit()
         if reply.is_cut_off and reservation.output_tokens < worst.output_tokens:
             raise reservation.fell_short()
-        check_reply(reply, request)
         return reply
+
+    async def _send(self, request: Request, api_key: str | None, on_text: OnText | None) -> Reply:
+        if request.model.api_base and request.model.model.startswith("openai/"):
+            from reach_flow.models.direct import send
+        else:
+            from reach_flow.models.through_litellm import send
+        if self._time_limit is None:
+            return await send(request, api_key, self._ctx, on_text)
+        try:
+            async with asyncio.timeout(self._time_limit):
+                return await send(request, api_key, self._ctx, on_text)
+        except TimeoutError:
+            raise Unreachable(f"timed out after {format_duration(self._time_limit)}") from None
 
     def _bill(self, reply: Reply, request: Request) -> Usage:
         usage = usage_of(reply, request)
@@ -77,12 +152,12 @@ class Caller:
         }
 
 
-async def _send(request: Request, api_key: str | None, ctx: StepContext) -> Reply:
-    if request.model.api_base and request.model.model.startswith("openai/"):
-        from reach_flow.models.direct import send
-    else:
-        from reach_flow.models.through_litellm import send
-    return await send(request, api_key, ctx)
+def _most_hopeful(failures: list[CannotAnswer]) -> CannotAnswer:
+    """If any of the models may answer later, the step is worth retrying."""
+    chosen = min(failures, key=lambda failure: (failure.permanent, failure.fatal))
+    others = [f"also tried: {failure.message}" for failure in failures if failure is not chosen]
+    chosen.detail = "\n".join(filter(None, [chosen.detail, *others]))
+    return chosen
 
 
 def _check_address(model: ModelEntry) -> None:
@@ -101,7 +176,7 @@ def _api_key(model: ModelEntry, ctx: StepContext) -> str | None:
     if key and key.isascii() and key.isprintable():
         return key
     fault = "holds characters that no key has" if key else "is not set"
-    raise StepError(
+    raise CannotAnswer(
         f"{model.api_key_env}, the key for {model.model}, {fault}",
         fix=f"set {model.api_key_env} in the environment or the project's .env",
         fatal=True,

@@ -86,9 +86,11 @@ class NotACompletion(TransportError):
 
 
 class Rejected(TransportError):
-    def __init__(self, status: int, message: str, retry_after: float | None = None) -> None:
+    def __init__(self, status: int, message: str, retry_after: float | None = None, code: str = "") -> None:
         super().__init__(message)
         self.status = status
         self.retry_after = retry_after
+        self.code = code
+        """The provider's name for the error, such as `insufficient_quota`."""
         self.key_variable: str | None = None
         """Where the key was looked for, if the entry names no variable."""

@@ -9,6 +9,30 @@ from reach_flow.models.chat import NotACompletion, Rejected, Reply, Request, Tra
 from reach_flow.models.wire import one_line
 
 _CHECK_ADDRESS = "check the model's name and `api_base`, which for most servers ends in /v1"
+_OVERFLOW = re.compile(
+    r"context[ _](length|window|size|limit)|(prompt|input) is too long|input token count.*exceeds"
+    r"|maximum (prompt|model) length|range of input length|request[ _]too[ _]large"
+    r"|exceeded model token limit",
+    re.IGNORECASE,
+)
+_BROKEN_OFF = ("error", "abort", "insufficient_system_resource", "malformed_function_call")
+_NO_CREDIT = ("insufficient_quota", "exceeded_current_quota_error")
+
+
+class CannotAnswer(StepError):
+    """This model gave no answer, but another might."""
+
+
+def is_overflow(error: Rejected) -> bool:
+    return error.status == 413 or _OVERFLOW.search(f"{error.code} {error}") is not None
+
+
+def _is_out_of_credit(error: Rejected) -> bool:
+    return error.status == 402 or any(code in f"{error.code} {error}" for code in _NO_CREDIT)
+
+
+def is_rate_limit(error: Rejected) -> bool:
+    return error.status == 429 and not _is_out_of_credit(error) and not is_overflow(error)
 
 
 def explain(error: TransportError, model: ModelEntry) -> StepError:
@@ -17,18 +41,26 @@ def explain(error: TransportError, model: ModelEntry) -> StepError:
         return _explain_rejection(error, model)
     if isinstance(error, Unreachable):
         fix = "check that the server is up and that `api_base` is right" if model.api_base else ""
-        return StepError(f"no reply from {who}: {error}", fix=fix, transient=True)
+        return CannotAnswer(f"no reply from {who}: {error}", fix=fix, transient=True)
     if isinstance(error, NotACompletion):
         message = f"the reply from {who} is not a chat completion"
-        return StepError(message, detail=str(error), fix=_CHECK_ADDRESS, permanent=True)
-    return StepError(f"cannot call {who}: {error}", fatal=True)
+        return CannotAnswer(message, detail=str(error), fix=_CHECK_ADDRESS, permanent=True)
+    return CannotAnswer(f"cannot call {who}: {error}", fatal=True)
 
 
 def _explain_rejection(error: Rejected, model: ModelEntry) -> StepError:
     message = f"{_describe(model)} answered HTTP {error.status}: {error}".removesuffix(": ")
+    if _is_out_of_credit(error):
+        return CannotAnswer(message, fix="add credit to the account, or use another model", fatal=True)
+    if is_overflow(error):
+        fix = (
+            "the request is too long for this model: split the text, as in "
+            '`for_each: "{{ text | chunks(8000) }}"`, or set a lower `max_tokens`'
+        )
+        return CannotAnswer(message, fix=fix, permanent=True)
     if error.status in (408, 429) or error.status >= 500:
         fix = "lower `max_concurrent`, or give the model a `rate_limit`" if error.status == 429 else ""
-        return StepError(message, fix=fix, transient=True, retry_after=error.retry_after)
+        return CannotAnswer(message, fix=fix, transient=True, retry_after=error.retry_after)
     fix = ""
     if error.status in (401, 403):
         variable = model.api_key_env or error.key_variable
@@ -39,7 +71,7 @@ def _explain_rejection(error: Rejected, model: ModelEntry) -> StepError:
             fix = "name the variable that holds the key with `api_key_env`, in the model's entry of `models`"
     elif error.status in (404, 405) or error.status < 400:
         fix = _CHECK_ADDRESS if model.api_base else "check the model's name"
-    return StepError(message, fix=fix, permanent=True, fatal=error.status == 401)
+    return CannotAnswer(message, fix=fix, permanent=True, fatal=error.status == 401)
 
 
 def check_reply(reply: Reply, request: Request) -> None:
@@ -54,10 +86,10 @@ def check_reply(reply: Reply, request: Request) -> None:
         fix += ", or ask for less"
     elif reply.refusal or reply.finish_reason in ("content_filter", "refusal"):
         fault = "refused to answer: " + one_line(reply.refusal or "the provider's filter stopped it")
-    elif reply.finish_reason in ("error", "abort", "insufficient_system_resource"):
+    elif reply.finish_reason.lower() in _BROKEN_OFF:
         message = f"{_describe(request.model)} broke off its reply ({reply.finish_reason})"
-        raise StepError(message, transient=True)
-    elif not reply.text or reply.text.isspace():
+        raise CannotAnswer(message, transient=True)
+    elif not reply.tool_calls and (not reply.text or reply.text.isspace()):
         fault = "gave an empty reply"
     else:
         return

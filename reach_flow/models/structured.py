@@ -9,6 +9,7 @@ from reach_flow.formats.parse import json_in_reply
 from reach_flow.formats.schema import Schema
 from reach_flow.models.caller import Caller
 from reach_flow.models.chat import Message, Rejected, Reply, Request
+from reach_flow.models.failures import is_overflow
 from reach_flow.models.wire import one_line
 
 _MOST_REPAIRS = 2
@@ -60,6 +61,10 @@ class _Shapes:
 
 
 async def ask_for_data(caller: Caller, request: Request, ctx: StepContext) -> Json:
+    return await caller.first_answer(request, lambda request: _ask_one_model(caller, request, ctx))
+
+
+async def _ask_one_model(caller: Caller, request: Request, ctx: StepContext) -> Json:
     shape = ctx.service(_Shapes).of(ctx.output_schema)
     messages = _with_instruction(request.messages, shape.instruction)
     for _ in range(1 + _MOST_REPAIRS):
@@ -87,24 +92,23 @@ def _with_instruction(messages: list[Message], instruction: str) -> list[Message
 
 async def _call(caller: Caller, request: Request, shape: _Shape) -> Reply:
     """With the provider's structured output, unless it turns out to have none for this schema."""
-    server = (request.model.model, request.model.api_base)
-    if server in shape.rejected_by or "response_format" in request.parameters:
-        return await caller.call(request)
+    if request.server in shape.rejected_by or "response_format" in request.parameters:
+        return await caller.call_one(request)
     parameters = request.parameters | {"response_format": shape.response_format}
     try:
-        return await caller.call(replace(request, parameters=parameters))
+        return await caller.call_one(replace(request, parameters=parameters))
     except StepError as error:
         if not _may_blame_the_format(error.__cause__):
             raise
-    reply = await caller.call(request)
+    reply = await caller.call_one(request)
     # Only now is it sure that the format was at fault and not, say, this one prompt's length.
-    shape.rejected_by.add(server)
+    shape.rejected_by.add(request.server)
     return reply
 
 
 def _may_blame_the_format(cause: BaseException | None) -> bool:
     """Servers word this refusal in too many ways to match, and a rejected call costs nothing."""
-    if not isinstance(cause, Rejected):
+    if not isinstance(cause, Rejected) or is_overflow(cause):
         return False
     mentioned = any(word in str(cause).lower() for word in ("response_format", "schema", "grammar"))
     return cause.status in (400, 422) or (mentioned and cause.status in (500, 501))

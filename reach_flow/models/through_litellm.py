@@ -13,6 +13,7 @@ from reach_flow.core.values import encode
 from reach_flow.models.chat import (
     NotACompletion,
     NotConnected,
+    OnText,
     Rejected,
     Reply,
     Request,
@@ -21,7 +22,7 @@ from reach_flow.models.chat import (
     Unsendable,
 )
 from reach_flow.models.litellm_library import LitellmLibrary
-from reach_flow.models.wire import error_message, one_line, read_completion
+from reach_flow.models.wire import one_line, read_completion, rejection, request_body
 from reach_flow.system.http import parse_retry_after
 
 # The engine cancels a call at the step's `timeout`, but litellm insists on one of its own.
@@ -29,14 +30,14 @@ _NO_TIMEOUT = 7 * 86400
 _PLACEHOLDER_KEY = "none"
 
 
-async def send(request: Request, api_key: str | None, ctx: StepContext) -> Reply:
+async def send(request: Request, api_key: str | None, ctx: StepContext, on_text: OnText | None) -> Reply:
     litellm = await ctx.service(LitellmLibrary).load(ctx.environment)
     model = request.model
     provider, providers_key = _identify(litellm, model)
     arguments = {
-        **request.parameters,
+        # A copy, as litellm edits schemas and messages in place.
+        **to_builtins(request_body(request, streamed=on_text is not None)),
         "model": model.model,
-        "messages": to_builtins(request.messages),
         "api_base": model.api_base,
         "api_key": api_key or providers_key or _stand_in_key(litellm, provider, model, ctx.environment),
         "timeout": _NO_TIMEOUT,
@@ -50,6 +51,8 @@ async def send(request: Request, api_key: str | None, ctx: StepContext) -> Reply
         if isinstance(failure, Rejected) and not api_key and arguments["api_key"] != _PLACEHOLDER_KEY:
             failure.key_variable = _key_variable(litellm, provider, model, ctx.environment)
         raise failure from error
+    if on_text:
+        response = await _gathered(litellm, response, on_text)
     completion = response.model_dump(include={"choices", "usage"})
     for choice in completion["choices"]:
         # litellm reports a reason that it does not know, even "error", as "stop".
@@ -57,6 +60,30 @@ async def send(request: Request, api_key: str | None, ctx: StepContext) -> Reply
             native = (choice.get("provider_specific_fields") or {}).get("native_finish_reason")
             choice["finish_reason"] = native or "stop"
     return read_completion(encode(completion))
+
+
+async def _gathered(litellm: Any, stream: Any, on_text: OnText) -> Any:
+    chunks: list[Any] = []
+    try:
+        while (chunk := await _next_chunk(litellm, stream, has_begun=bool(chunks))) is not None:
+            chunks.append(chunk)
+            if chunk.choices and (text := chunk.choices[0].delta.content):
+                on_text(text)
+    finally:
+        await stream.aclose()
+    # litellm ends even a stream that broke off with a "stop" of its own.
+    if not (stream.received_finish_reason or stream.intermittent_finish_reason):
+        raise Unreachable("its stream ended early")
+    return litellm.stream_chunk_builder(chunks)
+
+
+async def _next_chunk(litellm: Any, stream: Any, has_begun: bool) -> Any:
+    try:
+        return await anext(stream, None)
+    except Exception as error:
+        failure = _what_happened(litellm, error)
+        # Some providers are only called when the first chunk is asked for.
+        raise (Unreachable(str(failure)) if has_begun else failure) from error
 
 
 def _identify(litellm: Any, model: ModelEntry) -> tuple[str, str | None]:
@@ -108,10 +135,10 @@ def _what_happened(litellm: Any, error: Exception) -> TransportError:
     for cause in causes:
         if type(cause).__name__.endswith("HTTPStatusError"):
             response = cause.response
-            return Rejected(
+            return rejection(
                 # Some providers answer a bad key with 400, which litellm sees through.
                 401 if isinstance(error, litellm.AuthenticationError) else response.status_code,
-                error_message(response.content),
+                _body_of(response, message),
                 parse_retry_after(response.headers.get("Retry-After")),
             )
     for cause in causes:
@@ -128,6 +155,14 @@ def _what_happened(litellm: Any, error: Exception) -> TransportError:
     if isinstance(error, litellm.APIConnectionError) or not hasattr(error, "status_code"):
         return Unsendable(message)
     return Rejected(status, message)
+
+
+def _body_of(response: Any, otherwise: str) -> bytes:
+    try:
+        return bytes(response.content)
+    except RuntimeError:
+        # The response to a streamed request, which nobody read.
+        return otherwise.encode()
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

@@ -1,14 +1,16 @@
-"""Reads OpenAI's chat-completions format, which both transports deliver."""
+"""OpenAI's chat-completions format, which both transports take and deliver."""
 
+import os
 import re
 
 import msgspec
 from msgspec import Struct
 
 from reach_flow.core.values import Json, as_text, decode
-from reach_flow.models.chat import NotACompletion, Rejected, Reply
+from reach_flow.models.chat import JsonObject, Message, NotACompletion, Rejected, Reply, Request
 
 _LONGEST_MESSAGE = 500
+_SENT_BACK = ("reasoning_content", "reasoning_details", "reasoning_items", "thinking_blocks", "extra_content")
 
 
 class _Part(Struct):
@@ -19,6 +21,13 @@ class _Part(Struct):
 class _Message(Struct):
     content: str | list[_Part] | None = None
     refusal: str | None = None
+    tool_calls: list[JsonObject] | None = None
+    reasoning_content: Json = None
+    reasoning_details: Json = None
+    reasoning_items: Json = None
+    thinking_blocks: Json = None
+    extra_content: Json = None
+    provider_specific_fields: JsonObject | None = None
 
 
 class _Choice(Struct):
@@ -38,6 +47,31 @@ class _Completion(Struct):
 
 
 _decode_completion = msgspec.json.Decoder(_Completion).decode
+
+
+def request_body(request: Request, streamed: bool) -> JsonObject:
+    """All but the model's name."""
+    body: JsonObject = {"messages": [_written(message) for message in request.messages], **request.parameters}
+    if request.tools:
+        body["tools"] = list(request.tools)
+    if streamed:
+        body |= {"stream": True, "stream_options": {"include_usage": True}}
+    return body
+
+
+def _written(message: Message) -> JsonObject:
+    written: JsonObject = {"role": message.role, "content": message.content}
+    if message.images:
+        text = [{"type": "text", "text": message.content}] if message.content.strip() else []
+        written["content"] = [
+            *text,
+            *({"type": "image_url", "image_url": {"url": url}} for url in message.images),
+        ]
+    if message.tool_calls:
+        written |= {"content": message.content or None, "tool_calls": list(message.tool_calls)}
+    if message.tool_call_id is not None:
+        written["tool_call_id"] = message.tool_call_id
+    return message.provider_fields | written if message.provider_fields else written
 
 
 def read_completion(body: bytes) -> Reply:
@@ -61,7 +95,37 @@ def read_completion(body: bytes) -> Reply:
         refusal=choice.message.refusal or "",
         input_tokens=usage.prompt_tokens or 0,
         output_tokens=usage.completion_tokens or 0,
+        tool_calls=tuple(map(_tool_call, choice.message.tool_calls or ())),
+        provider_fields=_provider_fields(choice.message),
     )
+
+
+def _tool_call(given: JsonObject) -> JsonObject:
+    """With an id, a name, and arguments as text, whatever the server left out."""
+    function = given.get("function")
+    if not isinstance(function, dict) or not function.get("name"):
+        raise NotACompletion(f"a tool call without a name: {one_line(as_text(given))}")
+    kept = {key: value for key, value in given.items() if value is not None and key != "index"}
+    return kept | {
+        "id": given.get("id") or f"call_{os.urandom(8).hex()}",
+        "type": "function",
+        "function": {"name": function["name"], "arguments": as_text(function.get("arguments") or {})},
+    }
+
+
+def _provider_fields(message: _Message) -> JsonObject | None:
+    fields = {name: value for name in _SENT_BACK if (value := getattr(message, name))}
+    if signatures := (message.provider_specific_fields or {}).get("thought_signatures"):
+        fields["provider_specific_fields"] = {"thought_signatures": signatures}
+    return fields or None
+
+
+def rejection(status: int, body: bytes, retry_after: float | None) -> Rejected:
+    code = re.search(rb'"code":\s*"(\w+)"', body) or re.search(rb'"type":\s*"(?!error")(\w+)"', body)
+    # Gemini has no `Retry-After`, and puts the wait in the body.
+    if retry_after is None and (delay := re.search(rb'"retryDelay":\s*"(\d+(?:\.\d+)?)s"', body)):
+        retry_after = float(delay[1])
+    return Rejected(status, error_message(body), retry_after, code[1].decode() if code else "")
 
 
 def _status_within(error: Json) -> int:

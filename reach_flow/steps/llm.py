@@ -1,5 +1,6 @@
 """`llm`: ask a model, and output its reply."""
 
+import asyncio
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -10,9 +11,11 @@ from reach_flow.core.errors import StepError
 from reach_flow.core.kind import Basis, LoadContext, Outcome, SettingFault, StepContext, StepKind, Usage
 from reach_flow.core.settings import Retry
 from reach_flow.core.values import Json
+from reach_flow.formats.paths import expanded
 from reach_flow.models.caller import Caller
 from reach_flow.models.chat import Message, Request
 from reach_flow.models.costs import likely_usage
+from reach_flow.models.images import as_urls, is_url
 from reach_flow.models.naming import check_model, find_model
 
 _PARAMETERS = (
@@ -60,6 +63,7 @@ class Llm(StepKind, frozen=True, kw_only=True):
     prompt_file: str | None = None
     system: str | None = None
     messages: list[_WrittenMessage] = field(default_factory=list)
+    images: str | list[str] = field(default_factory=list)
     values: dict[str, Json] = field(name="with", default_factory=dict)
     model: str | None = None
     temperature: Annotated[float, Meta(ge=0)] | None = None
@@ -97,6 +101,8 @@ class Llm(StepKind, frozen=True, kw_only=True):
         prompt = ctx.render_file(self.prompt_file, self.values) if self.prompt_file else self.prompt
         if prompt is not None:
             messages.append(Message("user", prompt))
+        if images := tuple([self.images] if isinstance(self.images, str) else self.images):
+            messages = _with_images(messages, images)
         parameters = {name: value for name in _PARAMETERS if (value := getattr(self, name)) is not None}
         request = Request(find_model(self.model, ctx.settings), messages, parameters | self.extra)
         return replace(self, _request=request)
@@ -110,7 +116,10 @@ class Llm(StepKind, frozen=True, kw_only=True):
         }
         for name, value in request.parameters.items():
             fingerprint[f"its `{name}`"] = value
-        return Basis(fingerprint)
+        images = request.messages[-1].images if request.messages else ()
+        if images:
+            fingerprint["its `images`"] = list(images)
+        return Basis(fingerprint, reads=[expanded(image) for image in images if not is_url(image)])
 
     def estimate(self, ctx: StepContext) -> Usage | None:
         request = self._resolved()
@@ -120,8 +129,16 @@ class Llm(StepKind, frozen=True, kw_only=True):
 
     async def run(self, ctx: StepContext) -> Outcome:
         request, caller = self._resolved(), Caller(ctx)
-        if not any(message.content.strip() for message in request.messages if message.role != "system"):
+        if not any(
+            message.content.strip() or message.images
+            for message in request.messages
+            if message.role != "system"
+        ):
             raise StepError("the prompt is empty", fix="skip such a step or item with `when`", permanent=True)
+        *earlier, last = request.messages
+        if last.images:
+            urls = await asyncio.to_thread(as_urls, last.images, ctx.root)
+            request = replace(request, messages=[*earlier, replace(last, images=urls)])
         if ctx.output_schema is None:
             output = (await caller.call(request)).text
         else:
@@ -133,6 +150,17 @@ class Llm(StepKind, frozen=True, kw_only=True):
     def _resolved(self) -> Request:
         assert self._request is not None, "`resolve` comes first"
         return self._request
+
+
+def _with_images(messages: list[Message], images: tuple[str, ...]) -> list[Message]:
+    """They stay paths until the step runs, so that a reused step does not load them."""
+    if not all(image.strip() for image in images):
+        raise StepError(
+            "one of `images` is empty", fix="give a path or a URL, or `[]` for none", permanent=True
+        )
+    if messages and messages[-1].role == "user":
+        return [*messages[:-1], replace(messages[-1], images=images)]
+    return [*messages, Message("user", "", images)]
 
 
 def _faults_in_extra(extra: Mapping[str, Json]) -> list[SettingFault]:

@@ -7,16 +7,9 @@ import threading
 import pytest
 from mock_server import DROP, KEY, chat, failure
 
-from reach_flow.core.errors import StepError
 from reach_flow.core.kind import Usage
 from reach_flow.core.settings import Price
 from reach_flow.core.units import Rate
-
-
-def error_of(model, **settings):
-    with pytest.raises(StepError) as caught:
-        model.ask(**settings)
-    return caught.value
 
 
 def test_the_server_gets_what_the_step_says_and_no_more(model, server):
@@ -46,7 +39,7 @@ def test_a_reply_without_usage_is_still_a_result(model, server):
 @pytest.mark.parametrize("status", [408, 429, 500, 503])
 def test_a_passing_failure_is_left_to_the_engine_to_retry(model, server, status):
     server.script(failure(status, "busy", {"Retry-After": "7"}))
-    error = error_of(model)
+    error = model.error()
     assert (error.transient, error.permanent, error.retry_after) == (True, False, 7)
     assert error.message.endswith(f"HTTP {status}: busy")
     assert len(server.requests) == 1 and model.usages == []
@@ -55,40 +48,40 @@ def test_a_passing_failure_is_left_to_the_engine_to_retry(model, server, status)
 @pytest.mark.parametrize("reply", [DROP, (200, {"Content-Length": "999"}, b'{"choices"')])
 def test_a_lost_connection_is_transient(model, server, reply):
     server.script(reply)
-    error = error_of(model)
+    error = model.error()
     assert error.transient and "no reply from" in error.message
     assert len(server.requests) == 1
 
 
 def test_a_server_that_is_down_is_transient(model, closed_url):
     model.change(api_base=closed_url)
-    error = error_of(model)
+    error = model.error()
     assert error.transient and error.message.startswith(f"no reply from {model.entry.model} at {closed_url}")
 
 
 def test_an_error_inside_a_200_counts_by_its_own_code(model, server):
     server.script({"error": {"message": "upstream is busy", "code": 502}})
-    error = error_of(model)
+    error = model.error()
     assert error.transient and "upstream is busy" in error.message
 
 
 @pytest.mark.parametrize("status", [400, 404, 422])
 def test_a_bad_request_is_permanent_and_quotes_the_provider(model, server, status):
     server.script(failure(status, "不支持 this"))
-    error = error_of(model)
+    error = model.error()
     assert error.permanent and error.message.endswith(f"HTTP {status}: 不支持 this")
 
 
 def test_a_bad_key_is_permanent_and_names_its_variable(model, server):
     server.script(failure(401, "bad key"))
-    error = error_of(model)
+    error = model.error()
     assert error.permanent and "MOCK_KEY" in error.message
 
 
 @pytest.mark.parametrize("environment", [{}, {"MOCK_KEY": ""}, {"MOCK_KEY": "two\nlines"}])
 def test_nothing_is_sent_without_a_usable_key(model, server, environment):
     model.environment = environment
-    error = error_of(model)
+    error = model.error()
     assert error.permanent and "MOCK_KEY" in error.message and server.requests == []
 
 
@@ -97,7 +90,7 @@ def test_openais_key_never_goes_to_another_host(direct, server, name):
     direct.environment = {"OPENAI_API_KEY": KEY}
     direct.change(model=name, api_key_env=None)
     server.script(failure(401, "who are you?"))
-    assert "api_key_env" in error_of(direct).fix
+    assert "api_key_env" in direct.error().fix
     assert server.requests[0].headers["Authorization"] == (None if name == "openai/m" else "Bearer none")
 
 
@@ -107,7 +100,7 @@ def test_litellm_finds_a_key_that_only_the_run_has(direct, server, provider):
     direct.environment = {variable: KEY}
     direct.change(model=f"{provider}/m", api_key_env=None)
     server.script(failure(401, "bad key"))
-    assert variable in error_of(direct).message
+    assert variable in direct.error().message
     assert KEY in str(server.requests[0].headers)
     direct.close()
     assert os.environ.get(variable) != KEY
@@ -128,38 +121,38 @@ def test_litellm_finds_a_key_that_only_the_run_has(direct, server, provider):
 )
 def test_less_than_a_whole_answer_fails_but_is_billed(model, server, reply, words):
     server.script(reply)
-    assert words in error_of(model).message
+    assert words in model.error().message
     assert len(model.usages) == 1
 
 
 @pytest.mark.parametrize("reply", [(200, {"Content-Type": "text/html"}, b"<html>Hi</html>"), {"ok": True}])
 def test_a_reply_that_is_no_completion_points_at_api_base(model, server, reply):
     server.script(reply)
-    error = error_of(model)
+    error = model.error()
     assert error.permanent and "not a chat completion" in error.message and "api_base" in error.fix
 
 
 def test_an_api_base_without_a_scheme_is_refused(model, server):
     model.change(api_base=server.url.removeprefix("http://"))
-    assert "http://" in error_of(model).fix
+    assert "http://" in model.error().fix
 
 
 def test_a_name_without_a_known_provider_says_how_to_write_one(direct):
     direct.change(model="nosuch/m")
-    error = error_of(direct)
+    error = direct.error()
     assert error.permanent and "starts with its provider" in error.message
 
 
 def test_an_error_leaves_out_a_token_in_the_address(direct, server):
     direct.change(api_base=f"{server.url}/v1/?token=hush")
     server.script(failure(400, "no"))
-    assert "hush" not in error_of(direct).report()
+    assert "hush" not in direct.error().report()
     assert server.requests[0].path == "/v1/chat/completions?token=hush"
 
 
 def test_a_redirect_is_reported_with_its_target(direct, server):
     server.script((301, {"Location": "/v2"}, b""))
-    assert "moved to /v2" in error_of(direct).message and len(server.requests) == 1
+    assert "moved to /v2" in direct.error().message and len(server.requests) == 1
 
 
 def test_only_the_text_parts_of_a_reply_are_its_output(direct, server):
@@ -194,4 +187,4 @@ def test_a_call_can_be_cancelled(model, server):
 
 
 def test_an_empty_prompt_is_not_sent(direct, server):
-    assert "empty" in error_of(direct, system="Be brief.", prompt=" ").message and server.requests == []
+    assert "empty" in direct.error(system="Be brief.", prompt=" ").message and server.requests == []
