@@ -45,7 +45,8 @@ rows = list(csv.DictReader(open("rows.csv", newline="", encoding="utf-8-sig")))
 """
 BARE_READ_XLSX = """
 import python_calamine
-header, *body = python_calamine.load_workbook("rows.xlsx").get_sheet_by_index(0).to_python()
+book = python_calamine.load_workbook("rows.xlsx")
+header, *body = book.get_sheet_by_index(0, load_merged_cells=False).to_python()
 rows = [dict(zip(header, row)) for row in body]
 """
 CALLS = """

@@ -38,7 +38,8 @@ class Content(Struct, frozen=True):
             return self._encoded_from_start(self._lines())
         existing, encoding = self._start_of(file)
         first_break = re.search(r"\r?\n|\r", existing)
-        line_end = first_break[0] if first_break else "\n"
+        is_new_table = not existing and self.format in TABLE_DELIMITERS
+        line_end = first_break[0] if first_break else "\r\n" if is_new_table else "\n"
         if self.format in TABLE_DELIMITERS:
             from reach_flow.formats.csv_writing import continue_csv
 
@@ -69,6 +70,8 @@ class Content(Struct, frozen=True):
     def _encoded_from_start(self, text: str) -> bytes:
         # Without the byte-order mark, Excel takes UTF-8 for the system's code page.
         usual = "utf-8-sig" if self.format in TABLE_DELIMITERS else "utf-8"
+        if not text and self.format in TABLE_DELIMITERS and not self.encoding:
+            return codecs.BOM_UTF8  # Tells a table without rows from an export that failed.
         return encode_text(text, self.encoding or usual, self.name) if text else b""
 
     def _start_of(self, file: BinaryIO) -> tuple[str, str]:

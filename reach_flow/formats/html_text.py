@@ -27,7 +27,8 @@ def main_text(page: str, name: str) -> str:
 
     # A fragment is not taken for HTML without the tags around it.
     whole = page if re.search(r"(?i)<html[\s>]", page) else f"<html><body>{page}</body></html>"
-    text = trafilatura.extract(whole, include_comments=False)
+    # On a short page it falls back to all the text, menus included.
+    text = trafilatura.extract(whole, include_comments=False, prune_xpath="//nav")
     if not text:
         raise StepError(
             f"{name} has no text",

@@ -16,9 +16,13 @@ _SIGNATURES = (
 )
 
 
+def empty(name: str) -> StepError:
+    return StepError(f"{name} is empty (0 bytes)", fix="save or download it again")
+
+
 def unreadable(content: bytes, name: str, expected: str, cause: Exception) -> StepError:
     if not content:
-        return StepError(f"{name} is empty (0 bytes)", fix="save or download it again")
+        return empty(name)
     return misnamed(content, name, expected) or StepError(
         f"{name} is damaged or is not {expected}", detail=str(cause), fix="save or download it again"
     )

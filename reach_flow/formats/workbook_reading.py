@@ -1,8 +1,12 @@
 """A sheet of an Excel or OpenDocument workbook to rows."""
 
 import io
+import re
+import zipfile
+import zlib
 from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import python_calamine as calamine
@@ -17,10 +21,12 @@ _Cells: TypeAlias = list[list[Any]]
 _Merge: TypeAlias = tuple[tuple[int, int], tuple[int, int]]
 """The first and the last cell, each as row and column from 0."""
 _SAMPLED_ROWS = 100
+# A formula that gave empty text has the type "str".
+_UNCALCULATED = re.compile(rb'<c (?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>|</c>)')
 
 
-def read_workbook(content: bytes, name: str, sheet: str | None, header_row: int | None) -> Table:
-    raw, merges, notices = _load(content, name, sheet)
+def read_workbook(path: Path, name: str, sheet: str | None, header_row: int | None) -> Table:
+    raw, merges, notices = _load(path, name, sheet)
     cells = [[cell if type(cell) is str else _AS_JSON[type(cell)](cell) for cell in row] for row in raw]
     lines = [line for line, row in enumerate(cells, 1) if any(map(_is_filled, row))]
     if header_row and header_row not in lines:
@@ -49,20 +55,54 @@ def read_workbook(content: bytes, name: str, sheet: str | None, header_row: int 
     return Table(rows, notices, lines, "row")
 
 
-def _load(content: bytes, name: str, sheet: str | None) -> tuple[_Cells, list[_Merge], list[str]]:
+def _load(path: Path, name: str, sheet: str | None) -> tuple[_Cells, list[_Merge], list[str]]:
+    content = path.read_bytes()
     try:
-        with calamine.load_workbook(io.BytesIO(content)) as book:
+        with _open(path, content) as book:
             chosen, notices = _choose_sheet(book, name, sheet)
             try:
                 found = book.get_sheet_by_name(chosen, load_merged_cells=True)
                 merges = found.merged_cell_ranges
             except calamine.MergedCellsNotSupported:
                 found, merges = book.get_sheet_by_name(chosen, load_merged_cells=False), []
+            if _has_uncalculated_formulas(content):
+                notices.append(
+                    f"{name}: some formulas have no saved result and read as empty "
+                    "(open and save it in a spreadsheet program)"
+                )
             return found.to_python(skip_empty_area=False, preserve_errors=True), merges, notices
     except calamine.PasswordError:
         raise StepError(f"{name} is encrypted", fix="save a copy without the password") from None
-    except (calamine.CalamineError, OSError, ValueError, OverflowError) as error:
+    except (
+        calamine.CalamineError,
+        zipfile.BadZipFile,
+        zlib.error,
+        OSError,
+        ValueError,
+        OverflowError,
+    ) as error:
+        if "limit exceeded" in str(error):
+            fix = "delete stray cells far from the table (Ctrl+End finds them), or save it as CSV"
+            raise StepError(f"{name}: the sheet spans too many cells", detail=str(error), fix=fix) from None
         raise unreadable(content, name, "a workbook", error) from None
+
+
+def _open(path: Path, content: bytes) -> calamine.CalamineWorkbook:
+    try:
+        # By content, since exports often put an xlsx under the name .xls.
+        return calamine.load_workbook(io.BytesIO(content))
+    except calamine.CalamineError:
+        # Only by extension does it say what is wrong, such as a password.
+        return calamine.load_workbook(path)
+
+
+def _has_uncalculated_formulas(content: bytes) -> bool:
+    """As scripts leave them. Calamine does not tell them from empty cells."""
+    if not content.startswith(b"PK"):
+        return False
+    with zipfile.ZipFile(io.BytesIO(content)) as parts:
+        sheets = (parts.read(part) for part in parts.namelist() if re.match(r"xl/worksheets/\w+\.xml", part))
+        return any(b"</f>" in sheet and _UNCALCULATED.search(sheet) for sheet in sheets)
 
 
 def _choose_sheet(book: calamine.CalamineWorkbook, name: str, sheet: str | None) -> tuple[str, list[str]]:

@@ -22,7 +22,7 @@ from reach_flow.formats.catalog import (
 from reach_flow.formats.grid import Table
 from reach_flow.formats.json_text import read_json, read_jsonl
 from reach_flow.formats.paths import expanded, file_error, missing_file
-from reach_flow.formats.signatures import misnamed
+from reach_flow.formats.signatures import empty, misnamed
 from reach_flow.formats.text import decode_text, with_plain_line_ends
 
 # Up to this size, handing a file to a thread costs more than reading it.
@@ -108,17 +108,19 @@ class Read(StepKind, frozen=True, kw_only=True):
         return file_format
 
     def _load(self, path: Path, file_format: str) -> tuple[Outcome, list[str]]:
+        if file_format == "xlsx":
+            from reach_flow.formats.workbook_reading import read_workbook
+
+            table = read_workbook(path, self.path, self.sheet, self.header_row)
+            return Outcome(self._typed_rows(table)), table.notices
         content = path.read_bytes()
         if file_format == "pdf":
             from reach_flow.formats.pdf_text import read_pdf
 
             pages, notices = read_pdf(content, self.path)
             return Outcome("\n\n".join(filter(None, pages)), {"pages": pages}), notices
-        if file_format == "xlsx":
-            from reach_flow.formats.workbook_reading import read_workbook
-
-            table = read_workbook(content, self.path, self.sheet, self.header_row)
-            return Outcome(self._typed_rows(table)), table.notices
+        if not content and file_format in TABLE_DELIMITERS:
+            raise empty(self.path)
         is_document = content.startswith((b"%PDF-", b"PK\3\4", b"\xd0\xcf\x11\xe0"))
         if is_document and self.encoding is None and (error := misnamed(content, self.path, "text")):
             raise error

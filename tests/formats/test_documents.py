@@ -81,6 +81,10 @@ def test_a_page_gives_its_main_text_in_its_declared_encoding(folder, text, label
     assert folder.read("a.html", web_page(text, f'<meta charset="{label}">').encode(codec)) == text.strip()
 
 
+def test_a_short_page_loses_its_menu_too(folder):
+    assert folder.read("a.html", web_page("Closed today.")) == "Closed today."
+
+
 def test_the_digest_summarises_the_main_text_of_each_page(checkout, server):
     page = 200, {"Content-Type": "text/html"}, web_page(ARTICLE, "<meta charset=gbk>").encode("gbk")
     server.reply = lambda request: page if request.method == "GET" else chat("Growth.")

@@ -126,7 +126,7 @@ def test_two_equally_likely_delimiters_are_left_to_the_user(folder):
             [{"id": "1", "text": '"Hi" she said'}, {"id": "2", "text": '5" disk'}],
         ),
         ("a,b\n", []),
-        ("", []),
+        ("\ufeff", []),
     ],
 )
 def test_cells_stay_as_typed(folder, text, rows):
@@ -165,6 +165,7 @@ def test_a_huge_cell_is_read_whole(folder):
         ('a;"b\n1;2\n', {}, "line 1: a quote opens"),
         ('a,b\n1,"open', {}, "line 2: a quote opens"),
         ("Title\n\na,b\n", {"header_row": 2}, "no header on line 2"),
+        ("", {}, "a.csv is empty"),
         ("a,b\n", {"header_row": 9}, "no header on line 9"),
         ("a,b\n", {"delimiter": "::"}, "cannot be a delimiter"),
         ('[{"a": 1, "b": 2}]', {}, "holds JSON"),

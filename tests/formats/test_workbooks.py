@@ -76,6 +76,15 @@ def test_dates_formula_results_and_errors(folder, book):
     assert list(row)[-1] == "2027"
 
 
+def test_a_formula_without_a_result_is_told_of(folder, book):
+    sheet = book.add_worksheet()
+    sheet.write_column(0, 0, ["a", 1])
+    sheet.write_formula("B2", "=A2", None, "")
+    book.close()
+    folder.read("a.xlsx")
+    assert "no saved result" in folder.notices[0]
+
+
 def test_a_title_a_margin_and_merged_cells(folder, book):
     sheet = book.add_worksheet()
     for cells, text in {"B1:D1": "Sales", "B3:B4": "region", "C3:D3": "Q1", "B5:B6": "north"}.items():
@@ -102,8 +111,18 @@ def test_choosing_a_sheet(folder, book):
         folder.read("a.xlsx", sheet="secnd")
 
 
+def test_a_stray_cell_in_the_far_corner_is_named_as_the_cause(folder, book):
+    sheet = book.add_worksheet()
+    sheet.write("A1", "a")
+    sheet.write("XFD1048576", "x")
+    book.close()
+    with pytest.raises(StepError, match="spans too many cells"):
+        folder.read("a.xlsx")
+
+
 def test_a_damaged_empty_or_misnamed_workbook(folder):
     whole = folder.get(folder.write("a.xlsx", [{"a": 1}]))
+    assert folder.read("old.xls", whole) == [{"a": 1}]
     for name, content, said in [
         ("b.xlsx", whole[:-200], "b.xlsx is damaged"),
         ("b.xlsx", b"", "b.xlsx is empty"),

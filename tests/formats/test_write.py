@@ -52,7 +52,7 @@ def test_csv_is_written_for_excel(folder, data, lines):
         ),
         ("a.yaml", "# kept\na: 1", {}, "# kept\na: 1\n"),
         ("a.yaml", "no", {}, "'no'\n"),
-        ("a.csv", [], {}, ""),
+        ("a.csv", [], {}, "\ufeff"),
         ("a.csv", [{"a": 1}], {"encoding": "utf-8"}, "a\r\n1\r\n"),
         ("a.out", [{"a": 1, "b": "x,y"}], {"format": "tsv"}, "\ufeffa\tb\r\n1\tx,y\r\n"),
     ],
