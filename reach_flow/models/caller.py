@@ -104,6 +104,10 @@ class Caller:
         bounds = ctx.service(Bounds)
         worst = bounds.worst_case(request)
         reservation = await ctx.reserve(worst)
+        # While this call waited, another may have shown that the model charges more.
+        while (latest := bounds.worst_case(request)) != worst:
+            reservation.settle(None)
+            worst, reservation = latest, await ctx.reserve(latest)
         try:
             request = capped(request, worst, reservation.output_tokens)
             reply = await self._send(request, api_key, on_text)

@@ -74,7 +74,20 @@ async def _gathered(litellm: Any, stream: Any, on_text: OnText) -> Any:
     # litellm ends even a stream that broke off with a "stop" of its own.
     if not (stream.received_finish_reason or stream.intermittent_finish_reason):
         raise Unreachable("its stream ended early")
-    return litellm.stream_chunk_builder(chunks)
+    response = litellm.stream_chunk_builder(chunks)
+    _restore_extra_content(response, chunks)
+    return response
+
+
+def _restore_extra_content(response: Any, chunks: list[Any]) -> None:
+    """Gateways to Gemini sign a tool call in this field, which litellm drops when it joins chunks."""
+    pieces = [
+        piece for chunk in chunks for choice in chunk.choices for piece in choice.delta.tool_calls or ()
+    ]
+    extras = {piece.id: extra for piece in pieces if (extra := getattr(piece, "extra_content", None))}
+    for call in response.choices[0].message.tool_calls or ():
+        if call.id in extras:
+            call.extra_content = extras[call.id]
 
 
 async def _next_chunk(litellm: Any, stream: Any, has_begun: bool) -> Any:

@@ -88,6 +88,21 @@ def test_a_hidden_prompt_raises_later_worst_cases(metered, server):
     assert metered.reservations[1].worst.input_tokens == 5000
 
 
+def test_a_call_reserves_again_if_its_worst_case_rose_while_it_waited(metered, server):
+    server.script(chat("hi") | {"usage": {"prompt_tokens": 5000, "completion_tokens": 1}})
+    reserve = metered.reserve
+
+    async def after_another_call(worst):
+        metered.reserve = reserve
+        await metered.step().run(metered)
+        return await reserve(worst)
+
+    metered.reserve = after_another_call
+    metered.ask()
+    _, stale, renewed = metered.reservations
+    assert stale.ends == [None] and renewed.worst.input_tokens == 5000
+
+
 def test_a_reply_without_usage_is_not_free(direct, server):
     server.script(chat("x" * 400) | {"usage": None})
     direct.ask(prompt="y" * 800)

@@ -98,7 +98,8 @@ def test_tool_calls_go_back_with_their_signatures_and_results(provider, server, 
         Message("tool", f"sum-{n}", tool_call_id=call["id"]) for n, call in enumerate(reply.tool_calls)
     ]
     assert provider.call([*HELLO, reply.as_message(), *results], TOOLS, on_text).text == "Three."
-    assert all(part in server.requests[1].body.decode() for part in ("Adds.", SIGNATURE, "sum-0", "sum-1"))
+    for part in ("Adds.", SIGNATURE, "sum-0", "sum-1"):
+        assert part in server.requests[1].body.decode()
 
 
 def test_text_is_streamed_in_pieces_and_billed(provider):
