@@ -9,6 +9,7 @@ from reach_flow.core import addresses
 from reach_flow.core.errors import ReachFlowError, UsageError
 from reach_flow.core.names import listed, nearest
 from reach_flow.core.secrets import masked
+from reach_flow.core.source import without_passwords
 from reach_flow.core.units import format_time
 from reach_flow.core.values import Json
 from reach_flow.store.database import Database
@@ -203,7 +204,7 @@ def _summary(database: Database, session: Session) -> Row:
         "status": true_status(database, session.id, session.status),
         "started_at": format_time(session.started_at),
         "updated_at": format_time(session.updated_at),
-        "inputs": masked(session.inputs.encode()),
+        "inputs": masked(without_passwords(session.inputs).encode()),
         "model": session.model,
         "error": session.error,
     }

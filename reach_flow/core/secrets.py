@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from urllib.parse import quote, quote_plus
 
 from reach_flow.core.errors import StepError
+from reach_flow.core.source import without_passwords
 from reach_flow.core.values import Json, decode, digest, encode
 
 MASK = "***"
@@ -28,7 +29,8 @@ def guess_secrets(environment: Mapping[str, str], key_names: Iterable[str | None
     return {
         name: value
         for name, value in environment.items()
-        if len(value) >= _SHORTEST_GUESSED and (name in key_names or name.upper().endswith(_SECRET_ENDINGS))
+        if len(value) >= _SHORTEST_GUESSED
+        and (name in key_names or name.upper().endswith(_SECRET_ENDINGS) or without_passwords(value) != value)
     }
 
 
@@ -54,6 +56,7 @@ class Secrets:
 
     def mask(self, text: str) -> str:
         text = self._pattern.sub(lambda found: _OPEN if found[0] == _OPEN else MASK, text)
+        text = without_passwords(text)
         if "..." in text:
             *cut, rest = text.split("...")
             text = "...".join([*map(self._mask_cut_end, cut), rest])

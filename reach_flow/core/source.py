@@ -1,5 +1,6 @@
 """Places in a user's file, and faults that point at them."""
 
+import re
 import unicodedata
 
 from msgspec import Struct
@@ -41,6 +42,7 @@ class Position(Struct, frozen=True, gc=False):
         text, column = self.source.text, self.column - 1
         end = text.find("\n", self.offset)
         line = text[self.offset - column : end if end >= 0 else len(text)].rstrip("\r").replace("\t", " ")
+        line = without_passwords(line)
         if column > _WIDEST_SNIPPET - 40:
             line, column = "..." + line[column - 40 :], 43
         line = line[:_WIDEST_SNIPPET]
@@ -72,6 +74,15 @@ class Fault(Struct, frozen=True):
         if self.fix:
             lines.append(f"fix: {self.fix}")
         return "\n".join(lines)
+
+
+def without_passwords(text: str) -> str:
+    """Those in URLs. The length stays, so that columns do."""
+    return (
+        re.sub(r"(://[^\s/:@]*:)([^\s/@]+)(?=@)", lambda found: found[1] + "*" * len(found[2]), text)
+        if "://" in text
+        else text
+    )
 
 
 def display_width(text: str) -> int:

@@ -88,3 +88,10 @@ def test_an_output_file_with_a_secret_is_gone_after_a_kill(project):
     """)
     project.crash(project.lines)
     wait_for(lambda: not os.path.exists(project.lines()[0]))
+
+
+def test_the_password_of_a_url_is_not_shown(project):
+    project.env["DATABASE_URL"] = "postgresql://me:hunter2@127.0.0.1/db"
+    project.flow("steps: [{id: a, run: 'echo $DATABASE_URL >&2; echo x://me:hunter3@h >&2; false'}]")
+    project.run(code=1)
+    assert b"hunter" not in project.stored() + project.stderr.encode()
