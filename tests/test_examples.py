@@ -52,7 +52,9 @@ def test_the_announcement_goes_out_once_after_approval_despite_a_crash(checkout)
 
 
 def test_rows_are_labelled_after_a_trial_and_the_result_reads_back(checkout, server):
-    server.reply = lambda request: chat(json.dumps({"topic": "billing" if "charged" in request.prompt else "other"}))
+    server.reply = lambda request: chat(
+        json.dumps({"topic": "billing" if "charged" in request.prompt else "other"})
+    )
     command = ["run", "workflows/label-rows.yaml", "-s", "abc"]
     assert checkout.json(*command, "--limit", "2")["estimate"]["calls"] == 3
     assert not (checkout.root / "out").exists()

@@ -9,7 +9,7 @@ from msgspec import structs
 
 from reach_flow.cli.activity import Activity, describe_counts, describe_estimate
 from reach_flow.cli.options import Options
-from reach_flow.cli.printing import say
+from reach_flow.cli.printing import harmless, say
 from reach_flow.core import addresses, events
 from reach_flow.core.names import counted
 from reach_flow.core.units import format_cost, format_duration
@@ -28,6 +28,7 @@ _MOST_SHOWN = 10
 class Progress:
     def __init__(self, options: Options, live: bool) -> None:
         self.session: str | None = None
+        self.streamed = ""
         self._options = options
         self._live = live
         self._bars: Bars | None = None
@@ -50,6 +51,7 @@ class Progress:
             events.Failed: self._failed,
             events.Retrying: self._retrying,
             events.Logged: self._logged,
+            events.Streamed: self._streamed,
             events.Spent: self._spent,
             events.LoopStarted: self._loop_started,
             events.LoopEnded: self._loop_ended,
@@ -197,6 +199,10 @@ class Progress:
     def _logged(self, event: events.Logged) -> None:
         if self._options.verbose:
             self._tell("\n".join(f"{event.address} | {line}" for line in event.text.split("\n")))
+
+    def _streamed(self, event: events.Streamed) -> None:
+        self.streamed += event.text
+        print(harmless(event.text), end="", flush=True)
 
     def _spent(self, event: events.Spent) -> None:
         for address, activity in self._active.items():

@@ -4,6 +4,7 @@ A pattern is an address without its keys and round numbers: `process[].transcrib
 """
 
 import re
+from collections.abc import Container
 
 ROOT = ""
 _KEY = re.compile(r"\[(?:[^\]\\]|\\.)*\]", re.DOTALL)
@@ -36,7 +37,7 @@ def pattern_of(address: str) -> str:
 
 def plain(address: str) -> str:
     """The step ids alone: `process.transcribe`."""
-    return re.sub(r"#\d*", "", _KEY.sub("", address))
+    return re.sub(r"#[\d*]*", "", _KEY.sub("", address))
 
 
 def keys_of(address: str) -> tuple[str, ...]:
@@ -53,6 +54,15 @@ def is_within(address: str, outer: str) -> bool:
 def outer_addresses(address: str) -> list[str]:
     """Those of the steps, items and rounds around this one, outermost first."""
     return [address[: part.start()] for part in _PART.finditer(address)]
+
+
+def anything_in(pattern: str) -> str:
+    """For a step whose inner steps are not known until it runs."""
+    return f"{pattern}#*"
+
+
+def fits(pattern: str, patterns: Container[str]) -> bool:
+    return pattern in patterns or any(anything_in(outer) in patterns for outer in outer_addresses(pattern))
 
 
 def item_around(address: str, key_start: int) -> str:

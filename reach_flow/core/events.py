@@ -112,6 +112,12 @@ class Logged(Event):
     text: str
 
 
+class Streamed(Event):
+    """A piece of an agent's reply."""
+
+    text: str
+
+
 class Spent(Event):
     tokens: int
 

@@ -117,6 +117,17 @@ class StepContext(Protocol):
     def root(self) -> Path: ...
 
     @property
+    def state(self) -> Path:
+        """The folder of the database."""
+
+    @property
+    def session_id(self) -> str: ...
+
+    @property
+    def session_dir(self) -> Path:
+        """Made when it is first asked for."""
+
+    @property
     def address(self) -> str: ...
 
     @property
@@ -169,6 +180,9 @@ class StepContext(Protocol):
 
     def log(self, text: str, stream: str = "stderr") -> None:
         """Add whole lines to the step's log. Secrets in them are masked."""
+
+    def hide(self, text: str) -> str:
+        """With secrets masked, for text that leaves the machine."""
 
     def notice(self, text: str) -> None:
         """Tell the user something that was worked out for them. Shown once a run."""
@@ -228,6 +242,8 @@ class StepKind(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Whether it can write files or change other systems."""
     is_foreseeable: ClassVar[bool] = False
     """So quick and harmless that a plan runs it, to learn its output."""
+    tools_field: ClassVar[str | None] = None
+    """The field that names tools. A kind with one runs steps inside itself, and gets a `HostContext`."""
     asks_person: ClassVar[bool] = False
     calls_model: ClassVar[bool] = False
     """Its results are paid for, so they are kept for when an edit is undone."""

@@ -1,5 +1,7 @@
 """Settings that both the loader and the step kinds know."""
 
+from typing import Any
+
 from msgspec import Struct
 
 from reach_flow.core.units import Rate
@@ -41,14 +43,22 @@ class Budget(Struct, frozen=True):
     tokens: int | None = None
 
 
+class ToolEntry(Struct, frozen=True, eq=False):
+    """An entry of `tools`, not yet loaded: the loader's reader of its file, and its node there."""
+
+    reader: Any
+    node: Any
+
+
 class Settings(Struct, frozen=True):
-    """`defaults`, `models` and `budget`, with all layers merged."""
+    """`defaults`, `models`, `tools` and `budget`, with all layers merged."""
 
     model: str | None = None
     retry: Retry | None = None
     timeout: float | None = None
     shell: str | list[str] | None = None
     models: dict[str, ModelEntry] = {}
+    tools: dict[str, ToolEntry] = {}
     budgets: dict[str, Budget] = {}
     """By `per`: a limit for the session does not lift one for the day."""
 

@@ -26,7 +26,7 @@ def earlier_outputs(visit: "Visit") -> dict[str, Json]:
     while inner is not None:
         step, outer = inner.step, inner.parent
         parts.setdefault("an input", []).append(inner.scope.get("inputs"))
-        if step.loop and inner.pattern.endswith("]"):
+        if step.loop and inner.pattern.endswith("]") and step.loop.name in inner.scope:
             parts[f"the item of {step.id}"] = inner.scope[step.loop.name]
             feeders |= step.loop.feeders
         if inner.block and outer:

@@ -33,7 +33,8 @@ async def checkpointed(visit: Visit, leaf: Leaf) -> Result:
     ctx = Context(visit, leaf, old if old and old.role == "work" else None)
     finished = _finished(ctx)
     kept = finished if finished and not finished.void else None
-    if kept and visit.rerun == "never" and not visit.step.conduct.secret and not leaf.kind.asks_person:
+    is_final = visit.since is not None or not leaf.kind.asks_person
+    if kept and visit.rerun == "never" and is_final and not visit.step.conduct.secret:
         return reuse(visit, kept)
     try:
         prepare(ctx)
@@ -49,7 +50,7 @@ async def checkpointed(visit: Visit, leaf: Leaf) -> Result:
     if ctx.once and (effect := run.effects.find_spent(ctx, kept)):
         return await _without_repeating(ctx, effect, kept)
     if finished is None:
-        return await _execute(ctx, _why_unfinished(ctx.old))
+        return await _execute(ctx, _why_unfinished(ctx.old) if visit.since is None else _FIRST_TIME)
     touched = decode_touched(finished.files) if finished.files else None
     verdict = decide(finished, touched, _present(ctx, finished), run.files)
     if verdict.reason and kept and run.steering.keeps(visit) and not leaf.kind.asks_person:
@@ -76,8 +77,8 @@ def reuse(visit: Visit, checkpoint: Checkpoint, verdict: Verdict = REUSE) -> Res
     status, failure = "skipped" if checkpoint.by_hand == "skipped" else "succeeded", None
     # A second walk meets what the first one ran.
     if checkpoint.sequence <= run.began:
-        run.counts.reused += status != "skipped"
-        run.counts.skipped += status == "skipped"
+        visit.counts.reused += status != "skipped"
+        visit.counts.skipped += status == "skipped"
         if not visit.in_loop:
             run.emit(Finished(visit.address, False, "reused"))
     if checkpoint.status == "tolerated":
@@ -93,6 +94,8 @@ def reuse(visit: Visit, checkpoint: Checkpoint, verdict: Verdict = REUSE) -> Res
 def _finished(ctx: Context) -> Checkpoint | None:
     old, visit = ctx.old, ctx.visit
     if old is None or not (old.status == "succeeded" or (old.status == "tolerated" and visit.tolerant)):
+        return None
+    if visit.since is not None and (old.sequence <= visit.since or old.shelved):
         return None
     # While a step was out of the workflow, others may have undone what it did to the world.
     outlasts_shelving = old.revivable or old.by_hand or visit.rerun == "never" or ctx.leaf.kind.asks_person
@@ -154,11 +157,14 @@ def _accept(ctx: Context, checkpoint: Checkpoint, touched: Touched | None) -> To
 
 async def _execute(ctx: Context, verdict: Verdict) -> Result:
     visit, run, old = ctx.visit, ctx.visit.run, ctx.old
-    if old and not old.shelved and not old.is_finished and old.fingerprint == ctx.fingerprint:
+    is_current = (
+        old is not None and not old.shelved and (visit.since is None or not 0 < old.sequence <= visit.since)
+    )
+    if old and is_current and not old.is_finished and old.fingerprint == ctx.fingerprint:
         ctx.note = old.note
     if visit.upstream.is_trial and ctx.is_lasting:
         return run.steering.pause(visit, "which follows a loop that --limit tries out")
-    if run.restoring.is_needed(ctx):
+    if visit.since is None and run.restoring.is_needed(ctx):
         return visit.unfinished()
     if (old or visit.policy.cache is not None) and (recalled := recall(ctx)):
         return await commit(ctx, recalled)
@@ -169,7 +175,7 @@ async def _execute(ctx: Context, verdict: Verdict) -> Result:
             return foreseen
         if ctx.once:
             run.effects.check_may_start(ctx)
-        if run.person and not await run.person.allows(ctx):
+        if run.person and visit.since is None and not await run.person.allows(ctx):
             return visit.unfinished()
         if visit.paced and not run.plan:
             await visit.wait_for_turn()
@@ -189,7 +195,7 @@ async def _execute(ctx: Context, verdict: Verdict) -> Result:
 
 async def _work(ctx: Context) -> Result:
     visit, run, basis = ctx.visit, ctx.visit.run, ctx.basis
-    if ctx.writes or basis.reads or basis.names:
+    if (ctx.writes or basis.reads or basis.names) and (visit.since is None or ctx.cache_key):
         ctx.watch = run.files.watch(basis)
     intent = (
         run.files.intent(ctx.watch)

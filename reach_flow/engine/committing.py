@@ -43,7 +43,7 @@ async def commit(ctx: Context, outcome: Sealed | StepError | None) -> Result:
         status = "tolerated" if visit.tolerant and not failure.final else "failed"
     else:
         status = "waiting" if error else "succeeded" if outcome else "unfinished"
-    was_finished = ctx.old is not None and ctx.old.is_finished
+    was_finished = ctx.old is not None and ctx.old.is_finished and visit.since is None
     changes_nothing = (ctx.is_recalled and not ctx.once) or (ctx.is_periodic and _came_out_same(ctx, outcome))
     checkpoint = visit.row("work", status)
     checkpoint.fingerprint, checkpoint.attempts, checkpoint.reason = ctx.fingerprint, ctx.attempts, ctx.reason
@@ -76,8 +76,8 @@ async def commit(ctx: Context, outcome: Sealed | StepError | None) -> Result:
     if failure:
         run.settled[visit.address] = result
     else:
-        run.counts.reused += ctx.is_recalled
-        run.counts.ran += not ctx.is_recalled
+        visit.counts.reused += ctx.is_recalled
+        visit.counts.ran += not ctx.is_recalled
         run.emit(
             Finished(visit.address, visit.in_loop, "reused" if ctx.is_recalled else "ran", checkpoint.seconds)
         )
@@ -105,7 +105,7 @@ def _save_finished(ctx: Context, checkpoint: Checkpoint, outcome: Sealed | StepE
     run, is_secret = ctx.visit.run, ctx.visit.step.conduct.secret
     if isinstance(outcome, tuple):
         checkpoint.output, checkpoint.extras = outcome
-        checkpoint.revivable = ctx.leaf.kind.calls_model and not is_secret
+        checkpoint.revivable = ctx.leaf.kind.calls_model and not (is_secret or ctx.writes)
     else:
         extras = outcome and not is_secret and outcome.extras
         checkpoint.output, checkpoint.extras = None, run.secrets.seal(extras) if extras else None

@@ -9,19 +9,22 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 
 from reach_flow.core import addresses
+from reach_flow.core.events import Streamed
 from reach_flow.core.kind import Basis, Reservation, ServiceT, StepKind, Usage, WorstCase
 from reach_flow.core.settings import Settings
 from reach_flow.core.units import Rate
 from reach_flow.core.values import Json
+from reach_flow.engine.keys import key_text
 from reach_flow.engine.tracker import Watch
 from reach_flow.engine.visit import Visit
 from reach_flow.store.checkpoint import Checkpoint
 from reach_flow.store.spending import Booking
-from reach_flow.workflow.definition import Leaf, Once
+from reach_flow.workflow.definition import DeclaredTool, Leaf, Once, Step, render
 from reach_flow.workflow.reader import read_text
 
 if TYPE_CHECKING:
     from reach_flow.templates.prompt_files import PromptFiles
+    from reach_flow.tools.tool import Ended
 
 
 class _Prompts:
@@ -60,12 +63,26 @@ class Context(Struct, gc=False):
     watch: Watch | None = None
     fingerprint: bytes | None = None
     note: bytes | None = None
+    since: int = 0
+    """When the present go at its inner steps began."""
     attempts: int = 0
     deadline: asyncio.Timeout | None = None
 
     @property
     def root(self) -> Path:
         return self.visit.run.project.root
+
+    @property
+    def state(self) -> Path:
+        return self.visit.run.project.state
+
+    @property
+    def session_id(self) -> str:
+        return self.visit.run.journal.session.id
+
+    @property
+    def session_dir(self) -> Path:
+        return Path(self.visit.run.folder["dir"])
 
     @property
     def address(self) -> str:
@@ -158,6 +175,9 @@ class Context(Struct, gc=False):
         if not self.visit.step.conduct.secret:
             self.visit.run.log(self.address, stream, text)
 
+    def hide(self, text: str) -> str:
+        return self.visit.run.secrets.mask(text)
+
     def notice(self, text: str) -> None:
         self.visit.run.notice(text, addresses.plain(self.address))
 
@@ -181,6 +201,42 @@ class Context(Struct, gc=False):
         from reach_flow.engine.approvals import decided
 
         return await decided(self, message, inputs, expires)
+
+    @property
+    def declared_tools(self) -> Mapping[str, DeclaredTool]:
+        return self.leaf.tools or {}
+
+    def render(self, value: Any) -> Any:
+        return render(value, self.visit.scope)
+
+    async def begin_inner(self) -> None:
+        from reach_flow.engine import inner
+
+        await inner.begin(self)
+
+    def end_inner(self) -> None:
+        self.note = None
+
+    async def run_round(self, number: int, step: Step) -> "Ended":
+        from reach_flow.engine import inner
+
+        return await inner.run_round(self, number, step)
+
+    async def run_inner(
+        self, name: str, key: str, step: Step, names: Mapping[str, Json], part: str = ""
+    ) -> "Ended":
+        from reach_flow.engine import inner
+
+        return await inner.run_inner(self, name, key, step, names, part)
+
+    def inner_key(self, value: Json) -> str:
+        return key_text(value, self.visit.run.secrets)
+
+    def stream(self) -> Callable[[str], None] | None:
+        run = self.visit.run
+        if not run.streams or self.visit.in_loop:
+            return None
+        return lambda text: run.emit(Streamed(self.address, run.secrets.mask(text)))
 
     def outside_state(self, paths: list[str]) -> list[str]:
         """A listing never has the engine's own files, other than those in the session's folder."""

@@ -31,6 +31,7 @@ class Effects:
         self._orphans: dict[str, list[Effect]] = {}
         """Effects that match nothing any more, by the loop that lost their item, or under "" their step."""
         self._stepless_items: dict[tuple[str, ...], Effect] = {}
+        self._by_host: dict[str, dict[str, None]] | None = None
         self._suspected: set[str] = set()
 
     def key_of(self, address: str) -> str:
@@ -60,13 +61,20 @@ class Effects:
         if kept and is_done and not (effect and effect.is_spent):
             stored = b"[%s,%s]" % (self._journal.read(kept, "output"), self._journal.read(kept, "extras"))
             effect = self.record(ctx, "happened", reply=stored)
-        elif effect and effect.orphaned:
+        if effect and ctx.visit.since is not None:
+            for scope in self._scopes(ctx):
+                self._orphans[scope] = [
+                    each for each in self._orphans[scope] if each.address != effect.address
+                ]
+        if effect and effect.orphaned:
             effect.orphaned = None
             self._journal.save_effect_state(effect)
         return self.spent(ctx.address)
 
     def note_patterns(self, plain_patterns: Collection[str]) -> None:
-        stepless = [effect for effect in self._effects.values() if effect.pattern not in plain_patterns]
+        stepless = [
+            effect for effect in self._effects.values() if not addresses.fits(effect.pattern, plain_patterns)
+        ]
         self._note_orphans("", stepless)
         # Forgiveness covers only the items that were in the list at the time.
         self._stepless_items = {
@@ -85,6 +93,23 @@ class Effects:
         if items := self._by_loop.get(loop):
             gone = items.keys() - {addresses.of_item(loop, key) for key in keys}
             self._note_orphans(loop, (effect for item in sorted(gone) for effect in items[item]))
+
+    def note_earlier_go(self, host: str, since: int) -> None:
+        """An agent that starts afresh may ask for the same effect in other words."""
+        if self._by_host is None:
+            self._by_host = {}
+            for address in self._effects:
+                self._index(address)
+        rows = self._journal.checkpoints
+        inside = self._by_host.get(host, ())
+        self._note_orphans(
+            host, (self._effects[each] for each in inside if each in rows and rows[each].sequence <= since)
+        )
+
+    def _index(self, address: str) -> None:
+        if self._by_host is not None:
+            for outer in addresses.outer_addresses(address):
+                self._by_host.setdefault(outer, {})[address] = None
 
     def _note_orphans(self, scope: str, effects: Iterable[Effect]) -> None:
         if orphans := [
@@ -114,7 +139,7 @@ class Effects:
         return address in self._effects and self._effects[address].state == "unknown"
 
     def _scopes(self, ctx: "Context") -> list[str]:
-        return [scope for scope in ("", *addresses.outer_addresses(ctx.address)) if scope in self._orphans]
+        return [scope for scope in ("", *addresses.outer_addresses(ctx.address)) if self._orphans.get(scope)]
 
     def _suspicion(self, ctx: "Context") -> str | None:
         for scope in self._scopes(ctx) if self._orphans else ():
@@ -123,8 +148,9 @@ class Effects:
                 orphan.orphaned = "suspected"
                 self._journal.save_effect_state(orphan)
             self._suspected.add(scope)
+            how = "under an edited `id` or `key`" if ctx.visit.since is None else "with other arguments"
             others = f" and {counted(len(orphans) - 1, 'other')}" if orphans[1:] else ""
-            return f"it is new, but may be {orphans[0].address}{others} under an edited `id` or `key`"
+            return f"it is new, but may be {orphans[0].address}{others} {how}"
         if self._stepless_items and (same_item := self._stepless_items.get(addresses.keys_of(ctx.address))):
             return f"it is new, but may be {same_item.address} under an edited `id`"
         return None
@@ -160,6 +186,7 @@ class Effects:
             reply,
         )
         self._journal.save_effect(effect)
+        self._index(effect.address)
         return effect
 
 

@@ -31,7 +31,7 @@ def items_and_keys(step: Step, loop: Loop, scope: Scope, secrets: Secrets) -> tu
     if error := missing_key(step, source):
         raise error
     if loop.key is None:
-        return items, _numbered([_key_text(element, secrets) for element in source])
+        return items, _numbered([key_text(element, secrets) for element in source])
     scope = dict(scope)
     keys: list[str] = []
     for scope["index"], scope[loop.name] in enumerate(items):
@@ -40,13 +40,13 @@ def items_and_keys(step: Step, loop: Loop, scope: Scope, secrets: Secrets) -> tu
             raise StepError(
                 f"`key` is null for the item at index {len(keys)}", fix="give every item one", permanent=True
             )
-        keys.append(_key_text(key, secrets))
+        keys.append(key_text(key, secrets))
     if len(set(keys)) < len(keys):
         raise _duplicate(keys)
     return items, keys
 
 
-def _key_text(value: Json, secrets: Secrets) -> str:
+def key_text(value: Json, secrets: Secrets) -> str:
     sealed = secrets.seal(value)
     if not isinstance(value, list | dict):
         text = as_text(decode(sealed))

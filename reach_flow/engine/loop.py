@@ -29,7 +29,10 @@ class LoopWalk:
         self._items, self._keys = items_and_keys(visit.step, loop, visit.scope, visit.run.secrets)
         known = self._run.lineages.get(id(self._items))
         self._lineage = known[1] if known else digest(self._run.secrets.seal(self._items))
-        self._all_keys, self._limit = self._keys, self._run.steering.flags.limit
+        self._all_keys, self._limit = (
+            self._keys,
+            self._run.steering.flags.limit if visit.since is None else None,
+        )
         if self._limit is not None and len(self._items) > self._limit:
             self._items, self._keys = self._items[: self._limit], self._keys[: self._limit]
             self._run.steering.paused = (

@@ -14,7 +14,11 @@ def recall(ctx: Context) -> Sealed | None:
     if (old and old.void) or ctx.fingerprint is None:
         return None
     found = None
-    if old and ctx.leaf.kind.calls_model and not ctx.is_periodic and not ctx.basis.reads:
+    if (
+        old
+        and ctx.leaf.kind.calls_model
+        and not (ctx.is_periodic or ctx.basis.reads or ctx.writes or visit.since is not None)
+    ):
         found = from_history(run.journal, visit.address, ctx.fingerprint)
     if found is None and ctx.cache_key:
         found = _cached(ctx, ctx.cache_key)

@@ -51,6 +51,7 @@ class Run:
         self.services = services
         self.emit = listener
         self.plan: Plan | None = None
+        self.streams = False
         self.person: Person | None = None
         self.began = journal.clock
         """A checkpoint with a later sequence was made by this run."""

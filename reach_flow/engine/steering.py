@@ -36,7 +36,11 @@ class Target(Struct, frozen=True):
     address: str | None = None
 
     def covers(self, address: str, pattern: str) -> bool:
-        return addresses.is_within(address, self.address) if self.address else pattern in self.patterns
+        return (
+            addresses.is_within(address, self.address)
+            if self.address
+            else addresses.fits(pattern, self.patterns)
+        )
 
 
 def find_target(name: str, patterns: Collection[str], journal: Journal) -> Target:

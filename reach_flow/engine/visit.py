@@ -5,10 +5,10 @@ from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from reach_flow.core.errors import StepError, Stopped, Waiting
-from reach_flow.core.events import Failed, Waits
+from reach_flow.core.events import Counts, Failed, Waits
 from reach_flow.core.secrets import guess_secrets
 from reach_flow.core.settings import Budget, Settings
 from reach_flow.core.source import Fault
@@ -53,6 +53,8 @@ class Visit(Struct, gc=False):
     """This step, or one around it, has a `rate_limit`."""
     rerun: str | None = None
     """That of this step, or else of the nearest one around it that has any."""
+    since: int | None = None
+    """Set on an inner step of a host such as an agent: checkpoints up to then are of an earlier go."""
     block: Block | None = None
     """Set on a step itself, not on its items or rounds."""
     lock: str | None = None
@@ -70,7 +72,7 @@ class Visit(Struct, gc=False):
     def inner(self, address: str, pattern: str, scope: Scope, upstream: Upstream) -> "Visit":
         return Visit(
             self.run, self.surroundings, self, self.step, self.policy, address, pattern, scope, upstream,
-            self.in_loop, self.tolerant, self.timed, self.paced, self.rerun,
+            self.in_loop, self.tolerant, self.timed, self.paced, self.rerun, self.since,
         )  # fmt: skip
 
     def may_start(self) -> bool:
@@ -81,6 +83,11 @@ class Visit(Struct, gc=False):
                 return False
             visit = visit.parent
         return not (self.run.halted or self.run.stopping.is_set())
+
+    @property
+    def counts(self) -> Counts:
+        """A host counts as one step, whatever it runs inside itself."""
+        return self.run.counts if self.since is None else Counts()
 
     def and_those_around(self) -> Iterator["Visit"]:
         visit: Visit | None = self
@@ -146,10 +153,18 @@ class Visit(Struct, gc=False):
         fault = Fault(error.position or self.step.position, message, fix, detail)
         if run.plan:
             run.plan.fail(self, error)
-        run.counts.failed += 1
+        self.counts.failed += 1
         run.journal.log(
             self.address, "engine", f"failed: {message}" + f"\n{detail}" * ("Traceback" in detail)
         )
+        if self.since is not None:
+            # It goes to the host, and a model needs all of it.
+            whole = (
+                "\n".join(filter(None, [message, detail, fix]))
+                if self.tolerant and not error.fatal
+                else message
+            )
+            return Failure(structs.replace(fault, message=whole), final=error.fatal, address=self.address)
         run.emit(Failed(self.address, fault, self.tolerant and not error.fatal))
         return Failure(fault, final=error.fatal, address=self.address)
 

@@ -38,7 +38,8 @@ async def walk_step(visit: Visit) -> Result:
         policy = visit.policy = render(step.policy, visit.scope)
         visit.tolerant = visit.tolerant or policy.on_error == "continue"
         visit.paced = visit.paced or policy.rate_limit is not None
-        visit.rerun = policy.rerun or visit.rerun
+        if policy.rerun and visit.since is None:
+            visit.rerun = policy.rerun
         if not render(step.when, visit.scope):
             return _skip(visit)
         if step.loop is None:
@@ -155,7 +156,7 @@ async def _walk_group(visit: Visit, body: Block | Call) -> Result:
         nonlocal last
         if last.failure:
             reopen(visit, last.failure.causes)
-            visit.run.counts.failed -= sum(cause.role == "work" for cause in last.failure.causes)
+            visit.counts.failed -= sum(cause.role == "work" for cause in last.failure.causes)
         last, seconds = visit.unfinished(), visit.policy.timeout
         work = _walk_inside(visit, body, outer_scope)
         last = await (work if seconds is None else within(asyncio.timeout(seconds), seconds, work))
@@ -214,7 +215,7 @@ def _skip(visit: Visit) -> Result:
         checkpoint = checkpoint or visit.row("work", "unfinished")
         checkpoint.shelved = "skipped"
         run.journal.save_state(checkpoint)
-    run.counts.skipped += 1
+    visit.counts.skipped += 1
     if not visit.in_loop:
         run.emit(Finished(visit.address, False, "skipped"))
     return Result(run, "skipped", visit.upstream)

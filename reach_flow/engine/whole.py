@@ -51,7 +51,9 @@ async def _retire_vanished_steps(run: Run, workflow: Workflow) -> None:
     run.effects.note_patterns({pattern for pattern, is_plain in patterns.items() if is_plain})
     rows = run.journal.checkpoints.values()
     vanished = [
-        row for row in rows if row.pattern and row.pattern not in patterns and row.shelved != "retired"
+        row
+        for row in rows
+        if row.pattern and not addresses.fits(row.pattern, patterns) and row.shelved != "retired"
     ]
     for checkpoint in vanished:
         checkpoint.shelved = "retired"

@@ -12,7 +12,7 @@ from reach_flow.models.chat import Message, Rejected, Reply, Request
 from reach_flow.models.failures import is_overflow
 from reach_flow.models.wire import one_line
 
-_MOST_REPAIRS = 2
+MOST_REPAIRS = 2
 _JSON_ONLY = "Reply with JSON only, and no other text."
 
 
@@ -65,24 +65,35 @@ async def ask_for_data(caller: Caller, request: Request, ctx: StepContext) -> Js
 
 
 async def _ask_one_model(caller: Caller, request: Request, ctx: StepContext) -> Json:
-    shape = ctx.service(_Shapes).of(ctx.output_schema)
-    messages = _with_instruction(request.messages, shape.instruction)
-    for _ in range(1 + _MOST_REPAIRS):
+    shape = shape_of(ctx)
+    messages = with_instruction(request.messages, shape.instruction)
+    for _ in range(1 + MOST_REPAIRS):
         reply = await _call(caller, replace(request, messages=messages), shape)
         value, fault = shape.read(reply.text)
         if fault is None:
             return value
         ctx.log(f"a reply missed `output_schema`: {fault}")
-        correction = f"That reply cannot be used: {fault}\nCorrect it. {_JSON_ONLY}"
-        messages = [*messages, Message("assistant", reply.text), Message("user", correction)]
-    raise StepError(
-        f"the model's reply still misses `output_schema` after {_MOST_REPAIRS} corrections: {fault}",
-        detail=one_line(reply.text),
+        messages = [*messages, Message("assistant", reply.text), correction(fault)]
+    raise still_missed(str(fault), reply.text)
+
+
+def shape_of(ctx: StepContext) -> _Shape:
+    return ctx.service(_Shapes).of(ctx.output_schema)
+
+
+def correction(fault: str) -> Message:
+    return Message("user", f"That reply cannot be used: {fault}\nCorrect it. {_JSON_ONLY}")
+
+
+def still_missed(fault: str, text: str) -> StepError:
+    return StepError(
+        f"the model's reply still misses `output_schema` after {MOST_REPAIRS} corrections: {fault}",
+        detail=one_line(text),
         fix="make the prompt clearer or the schema looser, or use a stronger model",
     )
 
 
-def _with_instruction(messages: list[Message], instruction: str) -> list[Message]:
+def with_instruction(messages: list[Message], instruction: str) -> list[Message]:
     """Many chat templates allow one system message, and only at the start."""
     first, *rest = messages
     if first.role in ("system", "developer"):

@@ -127,8 +127,8 @@ class Llm(StepKind, frozen=True, kw_only=True):
             request = replace(request, parameters=request.parameters | {"response_format": ctx.output_schema})
         return likely_usage(request)
 
-    async def run(self, ctx: StepContext) -> Outcome:
-        request, caller = self._resolved(), Caller(ctx)
+    async def loaded_request(self, ctx: StepContext) -> Request:
+        request = self._resolved()
         if not any(
             message.content.strip() or message.images
             for message in request.messages
@@ -139,6 +139,10 @@ class Llm(StepKind, frozen=True, kw_only=True):
         if last.images:
             urls = await asyncio.to_thread(as_urls, last.images, ctx.root)
             request = replace(request, messages=[*earlier, replace(last, images=urls)])
+        return request
+
+    async def run(self, ctx: StepContext) -> Outcome:
+        request, caller = await self.loaded_request(ctx), Caller(ctx)
         if ctx.output_schema is None:
             output = (await caller.call(request)).text
         else:

@@ -5,9 +5,21 @@ from importlib import import_module
 
 from reach_flow.core.kind import StepKind
 
-_BUILT_IN = dict.fromkeys(
-    ("run", "python", "set", "llm", "read", "files", "write", "http", "sql", "approval", "sleep")
-)
+_BUILT_IN = {
+    "run": "steps.run:Run",
+    "python": "steps.python:Python",
+    "set": "steps.set:Set",
+    "llm": "steps.llm:Llm",
+    "agent": "agent.kinds:Agent",
+    "tool": "agent.kinds:Tool",
+    "read": "steps.read:Read",
+    "files": "steps.files:Files",
+    "write": "steps.write:Write",
+    "http": "steps.http:Http",
+    "sql": "steps.sql:Sql",
+    "approval": "steps.approval:Approval",
+    "sleep": "steps.sleep:Sleep",
+}
 
 
 class Kinds(Mapping[str, type[StepKind]]):
@@ -17,7 +29,8 @@ class Kinds(Mapping[str, type[StepKind]]):
 
     def __getitem__(self, name: str) -> type[StepKind]:
         if name in _BUILT_IN and name not in self._used:
-            self._used[name] = getattr(import_module(f"reach_flow.steps.{name}"), name.title())
+            module, _, kind = _BUILT_IN[name].partition(":")
+            self._used[name] = getattr(import_module(f"reach_flow.{module}"), kind)
             self._on_first_use(self._used[name])
         return self._used[name]
 

@@ -58,7 +58,8 @@ class Journal:
         self._was_solo = False
         self._solo_commits_left = 0
         self._failure: StoreError | None = None
-        self._retired: set[str] = set()
+        self._retired: dict[str, int] = {}
+        """With the time of retiring: what has finished there since is current."""
         self.checkpoints: dict[str, Checkpoint] = {}
         for address, pattern, role, status, *rest in self._rows(_LOAD):
             self.checkpoints[address] = Checkpoint(
@@ -119,7 +120,7 @@ class Journal:
         sql = "UPDATE checkpoints SET shelved = 'retired' WHERE session = ? AND address >= ? AND address < ?"
         for first, after in ("./", "[\\", "#$"):
             self.write(sql, address + first, address + after)
-        self._retired.add(address)
+        self._retired[address] = self.clock
         if itself and (checkpoint := self.checkpoints.get(address)):
             checkpoint.shelved = "retired"
             self.save_state(checkpoint)
@@ -127,7 +128,8 @@ class Journal:
     def shelved(self) -> list[Checkpoint]:
         """Catches up with `retire`, which leaves what is in memory alone to save searching it."""
         for checkpoint in self.checkpoints.values() if self._retired else ():
-            if not self._retired.isdisjoint(addresses.outer_addresses(checkpoint.address)):
+            times = (self._retired.get(outer, -1) for outer in addresses.outer_addresses(checkpoint.address))
+            if checkpoint.sequence <= max(times, default=-1):
                 checkpoint.shelved = "retired"
         self._retired.clear()
         return [checkpoint for checkpoint in self.checkpoints.values() if checkpoint.shelved]

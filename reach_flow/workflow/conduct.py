@@ -43,7 +43,7 @@ class ConductLoader:
                 return leaf, PLAIN
             once = self._once(step)
             sources, creates = (self._paths(keys.get(key), key) for key in ("sources", "creates"))
-        secret = self._flag(keys.get("secret"), "secret")
+        secret = self._reader.flag(keys.get("secret"), "secret")
         always = "rerun" in keys and keys["rerun"].value == "always"
         repeatable = once is None and ("once" in keys or secret or always)
         is_effect = once is not None or (leaf.may_be_effect and not repeatable)
@@ -70,19 +70,14 @@ class ConductLoader:
     def _once(self, step: Node) -> Once | None:
         node = step.value.get("once")
         if node is None or node.key_starts is None:
-            return Once() if self._flag(node, "once") else None
+            return Once() if self._reader.flag(node, "once") else None
         keys = self._reader.mapping(node, "`once`", ("idempotent", "check"))
         check = None
         if script := keys.get("check"):
             shared = {key: step.value[key] for key in _SHARED_WITH_CHECK if key in step.value}
             as_step = Node({"run": script, **shared}, script.start, script.end, None, {"run": script.start})
             check = self._leaves.load("run", self._kinds["run"], as_step)
-        return Once(self._flag(keys.get("idempotent"), "idempotent"), check)
-
-    def _flag(self, node: Node | None, key: str) -> bool:
-        if node is not None and not isinstance(node.value, bool):
-            self._reader.fault(node, f"`{key}` is true or false", "write one of the two, without a template")
-        return node is not None and node.value is True
+        return Once(self._reader.flag(keys.get("idempotent"), "idempotent"), check)
 
     def _paths(self, node: Node | None, key: str) -> Any:
         if node is not None and (node.key_starts is not None or node.value is None):

@@ -35,6 +35,16 @@ class Leaf(Struct, frozen=True, gc=False):
     settings: StepKind | Late
     may_be_effect: bool = False
     """By default, that is: without `once`."""
+    tools: "dict[str, DeclaredTool] | None" = None
+    """Set if its kind runs steps inside itself."""
+
+
+class DeclaredTool(Struct, frozen=True):
+    step: "Step"
+    description: str
+    parameters: dict[str, Input]
+    approve: bool
+    fingerprint: Late
 
 
 class Once(Struct, frozen=True):
@@ -75,6 +85,8 @@ class Block(Struct, frozen=True):
             if step.until is not None:
                 found[pattern := addresses.of_round(pattern, "")] = False
             found |= step.block.patterns(pattern) if step.block else {pattern: True}
+            if isinstance(step.body, Leaf) and step.body.tools is not None:
+                found[addresses.anything_in(pattern)] = True
         return found
 
 

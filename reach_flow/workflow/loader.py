@@ -20,8 +20,8 @@ from reach_flow.workflow.project import Project
 from reach_flow.workflow.reader import Reader
 from reach_flow.workflow.settings import SETTINGS_KEYS, settings_from_files, with_layer, with_overrides
 from reach_flow.workflow.shapes import TEXT, Shape
-from reach_flow.workflow.step_loader import BASE_NAMES, StepLoader
-from reach_flow.workflow.visibility import Level, Visibility
+from reach_flow.workflow.step_loader import StepLoader
+from reach_flow.workflow.visibility import BASE_NAMES, Level, Visibility
 
 _KEYS = ("name", "description", "inputs", "secrets", "env", *SETTINGS_KEYS, "timeout", "steps", "outputs")
 
@@ -77,7 +77,7 @@ class _Loader:
         visibility.names.add("steps")
         calls: list[Workflow] = []
 
-        def load_call(node: Node) -> Workflow | None:
+        def load_call(reader: Reader, node: Node) -> Workflow | None:
             called = self._load_call(reader, node, layered, len(visibility.levels))
             calls.extend([called] if called else [])
             return called
@@ -87,7 +87,10 @@ class _Loader:
         if "steps" in keys:
             visibility.all_ids = set(_step_ids(keys["steps"]))
             leaves = LeafLoader(compiler, self.project.root, settings)
-            block, level = StepLoader(compiler, leaves, self.kinds, load_call).block(keys["steps"])
+            steps = StepLoader(compiler, leaves, self.kinds, load_call)
+            block, level = steps.block(keys["steps"])
+            visibility.levels.append(level)
+            steps.tools.check_unused(reader)
         elif reader.root.key_starts is not None or reader.root.value is None:
             reader.fault(
                 reader.root,
@@ -95,7 +98,6 @@ class _Loader:
                 "add `steps:` and, below it, `- {id: a, run: echo hi}`",
             )
         self.callers.pop()
-        visibility.levels.append(level)
         timeout = keys.get("timeout")
         return Workflow(
             name=reader.text(keys.get("name"), "`name`") or path.stem,

@@ -111,6 +111,11 @@ class Reader:
             return None
         return node.text if node else None
 
+    def flag(self, node: Node | None, key: str) -> bool:
+        if node is not None and not isinstance(node.value, bool):
+            self.fault(node, f"`{key}` is true or false", "write one of the two, without a template")
+        return node is not None and node.value is True
+
     def parsed(self, node: Node, what: str, parse: Callable[[Any], T], value: Any) -> T | None:
         try:
             return parse(value)

@@ -1,4 +1,4 @@
-"""`defaults`, `models` and `budget` from every layer, weakest first."""
+"""`defaults`, `models`, `tools` and `budget` from every layer, weakest first."""
 
 import os
 import re
@@ -21,9 +21,10 @@ from reach_flow.workflow.definition import render
 from reach_flow.workflow.policy import one_of, parse_retry, parse_timeout
 from reach_flow.workflow.project import SETTINGS_FILE, Project
 from reach_flow.workflow.reader import Reader
+from reach_flow.workflow.tool_loader import read_tool_entries
 from reach_flow.workflow.visibility import Visibility
 
-SETTINGS_KEYS = ("defaults", "models", "budget")
+SETTINGS_KEYS = ("defaults", "models", "tools", "budget")
 
 
 def _typed(annotation: Any) -> Callable[[Any], Any]:
@@ -107,7 +108,12 @@ def with_layer(
         if budget.keys() == {"per"}:
             reader.fault(keys["budget"], "this `budget` limits nothing", "add `usd` or `tokens`")
         weaker = _with_budget(weaker, budget)
-    return structs.replace(weaker, models=models, **read(keys.get("defaults"), "`defaults`", _DEFAULTS))
+    return structs.replace(
+        weaker,
+        models=models,
+        tools=weaker.tools | read_tool_entries(reader, keys.get("tools")),
+        **read(keys.get("defaults"), "`defaults`", _DEFAULTS),
+    )
 
 
 def with_overrides(settings: Settings, environment: Mapping[str, str], model: str | None) -> Settings:

@@ -20,10 +20,10 @@ from reach_flow.workflow.definition import PLAIN, Block, Call, Late, Leaf, Loop,
 from reach_flow.workflow.leaf_loader import LeafLoader, fields_of
 from reach_flow.workflow.output_rules import RULE_KEYS, load_output_rules
 from reach_flow.workflow.policy import POLICY_KEYS, Policy, parse_count
-from reach_flow.workflow.reader import key_fix
-from reach_flow.workflow.visibility import Level
+from reach_flow.workflow.reader import Reader, key_fix
+from reach_flow.workflow.tool_loader import ToolLoader
+from reach_flow.workflow.visibility import BASE_NAMES, Level
 
-BASE_NAMES = ("inputs", "steps", "env", "secrets", "session")
 _LOOP_ONLY_KEYS = ("as", "key", "max_concurrent", "max_failures")
 _COMMON_KEYS = (
     "id",
@@ -50,7 +50,8 @@ class StepLoader:
         compiler: Compiler,
         leaves: LeafLoader,
         kinds: Mapping[str, type[StepKind]],
-        load_call: Callable[[Node], Workflow | None],
+        load_call: Callable[[Reader, Node], Workflow | None],
+        tools: ToolLoader | None = None,
     ) -> None:
         self._compiler = compiler
         self._reader = compiler.reader
@@ -59,6 +60,7 @@ class StepLoader:
         self._kinds = kinds
         self._kind_names = dict.fromkeys([*kinds, *_CONTAINERS])
         self._load_call = load_call
+        self.tools = tools or ToolLoader(leaves.settings.tools, self._visibility, self._tool_body)
         self._conducts = ConductLoader(compiler, leaves, kinds)
         self._inputs_of: dict[str, list[str]] = {}
         self._ids: dict[str, Node] = {}
@@ -103,6 +105,8 @@ class StepLoader:
                 body: Leaf | Block | Call = _EMPTY
                 if name and kind:
                     body, conduct = self._conducts.load_plain_step(name, kind, node)
+                    if kind.tools_field:
+                        body = structs.replace(body, tools=self.tools.load(_tool_names(keys[name], kind)))
                 elif name:
                     self._conducts.refuse_on_group(node)
                     body, inner = self.block(keys[name]) if name == "steps" else (self._call(keys), inner)
@@ -122,6 +126,12 @@ class StepLoader:
             self._reader.key_fault(node, "for_each", fault.message, fault.fix)
         self._publish(step, kind, level, place, inner)
         return step
+
+    def _tool_body(self, reader: Reader, node: Node) -> Step | None:
+        """With a loader of its own: it may be in another file, and its ids are its own."""
+        compiler = Compiler(reader, self._visibility)
+        leaves = LeafLoader(compiler, self._leaves.root, self._leaves.settings)
+        return StepLoader(compiler, leaves, self._kinds, self._load_call, self.tools)._step(node, Level(), 0)
 
     def _feeding(self, step_ids: list[str]) -> frozenset[str]:
         """These steps, and those whose outputs they are made from."""
@@ -271,7 +281,7 @@ class StepLoader:
 
     def _call(self, keys: dict[str, Node]) -> Call | Block:
         inputs = self._compiler.value(keys["with"]) if "with" in keys else {}
-        workflow = self._load_call(keys["workflow"])
+        workflow = self._load_call(self._reader, keys["workflow"])
         if workflow is None:
             return _EMPTY
         if "with" in keys and keys["with"].text and is_template(keys["with"].text):
@@ -308,6 +318,20 @@ class StepLoader:
         if step.shares_steps:
             level.places.update(dict.fromkeys(inner.places, place))
             level.keys.update(inner.keys)
+
+
+def _tool_names(node: Node, kind: type[StepKind]) -> list[str] | None:
+    """None if templates choose them."""
+    given = (
+        node.value.get(kind.tools_field)
+        if node.key_starts is not None
+        else node
+        if kind.shorthand == kind.tools_field
+        else None
+    )
+    names = [] if given is None else given.value if isinstance(given.value, list) else [given]
+    texts = [name.text or "" for name in names]
+    return None if any(map(is_template, texts)) else texts
 
 
 def _parsed_later(value: Late, key: str, parse: Callable[[Any], Any], position: Position) -> Late:

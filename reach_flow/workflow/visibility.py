@@ -7,6 +7,7 @@ from reach_flow.core.names import suggest
 from reach_flow.core.source import Fault, Position
 from reach_flow.templates.template import Reference
 
+BASE_NAMES = ("inputs", "steps", "env", "secrets", "session")
 SESSION_KEYS = ("id", "started_at", "dir")
 _ONLY_IN = {
     "item": "a step with `for_each` (and no `as`)",
@@ -34,6 +35,8 @@ class Visibility:
         self.names = set(names)
         self.levels: list[Level] = []
         self.used: set[object] = set()
+        self.references: list[Reference] = []
+        """Every one that has been checked so far, in order."""
         self.named_steps: list[str] = []
         """Every step that a template has named so far, in order."""
         self.all_ids: Collection[str] = ()
@@ -49,6 +52,7 @@ class Visibility:
     def check(self, reference: Reference, position: Position) -> Fault | None:
         name, *keys = map(str, reference.path)
         self.used.add(name)
+        self.references.append(reference)
         if name not in self.names:
             return None if reference.optional or "*" in self.names else self._unknown_name(name, position)
         if name == "steps":

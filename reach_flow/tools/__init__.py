@@ -1,0 +1,1 @@
+"""What agents can call. Every call is a step."""

@@ -1,0 +1,59 @@
+"""The JSON Schema of a tool's arguments: made from typed parameters, and checked."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from reach_flow.core.kind import StepContext
+from reach_flow.core.values import Json, type_name
+from reach_flow.workflow.inputs import Input
+
+if TYPE_CHECKING:
+    from reach_flow.formats.schema import Schema
+
+_JSON_TYPES = {"path": "string", "list": "array"}
+
+
+def schema_of(parameters: Mapping[str, Input]) -> Json:
+    return {
+        "type": "object",
+        "properties": {name: _property(spec) for name, spec in parameters.items()},
+        "required": [name for name, spec in parameters.items() if spec.required],
+        "additionalProperties": False,
+    }
+
+
+def _property(spec: Input) -> Json:
+    choices = {"enum": spec.choices} if spec.choices else {}
+    schema = {
+        "type": _JSON_TYPES.get(spec.type, spec.type),
+        **({"items": choices} if spec.type == "list" else choices),
+    }
+    return schema | {
+        key: value
+        for key, value in (("description", spec.description or None), ("default", spec.default))
+        if value is not None
+    }
+
+
+class _Checkers:
+    """A run's, by the id of the schema that each holds."""
+
+    def __init__(self) -> None:
+        self.known: dict[int, tuple[Json, Schema]] = {}
+
+    def interrupt(self, signal_number: int) -> None:
+        """Nothing here runs."""
+
+    async def close(self) -> None:
+        self.known.clear()
+
+
+def argument_fault(schema: Json, arguments: Json, ctx: StepContext) -> str | None:
+    from reach_flow.formats.schema import Schema
+
+    if not isinstance(arguments, dict):
+        return f"they must be a JSON object, not {type_name(arguments)}"
+    known = ctx.service(_Checkers).known
+    if id(schema) not in known:
+        known[id(schema)] = schema, Schema(schema)
+    return known[id(schema)][1].mismatch(arguments)
