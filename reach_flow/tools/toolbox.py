@@ -1,16 +1,36 @@
 """Finds tools by name: entries of `tools` first, then the project's functions, packages and built-in ones."""
 
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from reach_flow.core.errors import StepError
 from reach_flow.core.kind import LoadContext, SettingFault
 from reach_flow.core.names import suggest
+from reach_flow.core.settings import Settings
 from reach_flow.core.values import Json, as_text
+from reach_flow.steps.packages import TOOLS, offered, package_of
 from reach_flow.tools.builtin import BUILT_IN
+from reach_flow.tools.discovery import find_functions
 from reach_flow.tools.permissions import Grant
 from reach_flow.tools.schemas import schema_of
 from reach_flow.tools.tool import Call, HostContext, Tool
 from reach_flow.workflow.definition import DeclaredTool
+
+
+def tool_names(root: Path, settings: Settings) -> dict[str, str]:
+    """Every name that can be listed, and where it comes from. No server starts, and no function's file runs."""
+    names = {name: f"package {package_of(point)}" for name, point in offered(TOOLS).items()}
+    names |= dict.fromkeys(BUILT_IN, "built in")
+    names |= {name: ", ".join(places) for name, places in find_functions(root).references.items()}
+    names |= {
+        name: "MCP server" if _is_server(name, settings) else "`tools` entry" for name in settings.tools
+    }
+    return dict(sorted(names.items()))
+
+
+def _is_server(name: str, settings: Settings) -> bool:
+    entry = settings.tools.get(name)
+    return entry is not None and isinstance(entry.node.value, dict) and "mcp" in entry.node.value
 
 
 def tool_faults(field: str, names: Iterable[str], ctx: LoadContext) -> Iterator[SettingFault]:
