@@ -1,6 +1,7 @@
 """Finds the `@tool` functions in the root's `tools/` by reading the files, which it never runs."""
 
 import ast
+import re
 import warnings
 from collections.abc import Iterator
 from functools import lru_cache
@@ -9,6 +10,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from reach_flow.core.errors import StepError
+
+_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 
 
 class Found(Struct):
@@ -38,29 +41,32 @@ def find_functions(root: Path) -> Found:
         except (OSError, ValueError) as error:
             found.faults.append(f"cannot read {file}: {error}")
         else:
-            for function, name in tools.items():
-                if name is None:
-                    found.faults.append(f"the `name` of {file}:{function} must be plain text in quotes")
+            for function, name, is_outermost in tools:
+                if name is None or not _NAME.fullmatch(name):
+                    rule = "up to 64 ASCII letters, digits, _ and -, in quotes"
+                    found.faults.append(f"{file}:{function} needs a `name` of {rule}")
+                elif not is_outermost:
+                    found.faults.append(f"put `@tool` above the other decorators of {file}:{function}")
                 else:
                     found.references.setdefault(name, []).append(f"{file}:{function}")
     return found
 
 
 @lru_cache(maxsize=256)
-def _tools_in(source: bytes) -> dict[str, str | None]:
-    """The tool's name for each function, or None where only running the file would tell."""
+def _tools_in(source: bytes) -> list[tuple[str, str | None, bool]]:
+    """Each function, its tool's name if the source shows it, and whether `@tool` comes first."""
     if b"reach_flow" not in source:
-        return {}
+        return []
     with warnings.catch_warnings(action="ignore"):
         statements = list(_top_level(ast.parse(source)))
     spellings = set(_decorator_spellings(statements))
-    tools: dict[str, str | None] = {}
+    tools = []
     for node in statements:
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
             for decorator in node.decorator_list:
                 call = decorator if isinstance(decorator, ast.Call) else ast.Call(decorator, [], [])
                 if ast.unparse(call.func) in spellings:
-                    tools[node.name] = _name_in(call, node.name)
+                    tools.append((node.name, _name_in(call, node.name), decorator is node.decorator_list[0]))
     return tools
 
 

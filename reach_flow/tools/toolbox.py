@@ -1,7 +1,8 @@
-"""Finds tools by name: entries of `tools` first, then the project's functions, packages and built-in ones."""
+"""Finds tools by name: entries of `tools` first, then the project's functions, built-in ones and packages."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Literal
 
 from reach_flow.core.errors import StepError
 from reach_flow.core.kind import LoadContext, SettingFault
@@ -11,14 +12,17 @@ from reach_flow.core.values import Json, as_text
 from reach_flow.steps.packages import TOOLS, offered, package_of
 from reach_flow.tools.builtin import BUILT_IN
 from reach_flow.tools.discovery import find_functions
+from reach_flow.tools.functions import Function, function_tool
 from reach_flow.tools.permissions import Grant
 from reach_flow.tools.schemas import schema_of
 from reach_flow.tools.tool import Call, HostContext, Tool
 from reach_flow.workflow.definition import DeclaredTool
 
+CONVERSATION_TOOLS = ("remember", "recall", "read_result")
+
 
 def tool_names(root: Path, settings: Settings) -> dict[str, str]:
-    """Every name that can be listed, and where it comes from. No server starts, and no function's file runs."""
+    """Every name that can be listed, and where it comes from. Starts no server and imports no function."""
     names = {name: f"package {package_of(point)}" for name, point in offered(TOOLS).items()}
     names |= dict.fromkeys(BUILT_IN, "built in")
     names |= {name: ", ".join(places) for name, places in find_functions(root).references.items()}
@@ -28,34 +32,69 @@ def tool_names(root: Path, settings: Settings) -> dict[str, str]:
     return dict(sorted(names.items()))
 
 
-def _is_server(name: str, settings: Settings) -> bool:
-    entry = settings.tools.get(name)
-    return entry is not None and isinstance(entry.node.value, dict) and "mcp" in entry.node.value
-
-
 def tool_faults(field: str, names: Iterable[str], ctx: LoadContext) -> Iterator[SettingFault]:
-    known = [*ctx.settings.tools, *BUILT_IN]
     for name in names:
-        if name not in known:
-            yield SettingFault(field, f'unknown tool "{name}"', suggest(name, known, "tools"))
+        try:
+            _source_of(name, ctx.root, ctx.settings)
+        except StepError as error:
+            yield SettingFault(field, error.message, error.fix)
 
 
 def tools_fingerprint(names: Iterable[str], ctx: HostContext) -> dict[str, Json]:
-    declared = ctx.declared_tools
-    return {f"its tool {name}": ctx.render(declared[name].fingerprint) for name in names if name in declared}
+    parts: dict[str, Json] = {}
+    for name in names:
+        source = _source_of(name, ctx.root, ctx.settings)
+        if isinstance(source, Function):
+            parts[f"its tool {name}"] = source.basis(ctx).fingerprint
+        elif source != "built in":
+            parts[f"its tool {name}"] = ctx.render(ctx.declared_tools[name.partition(".")[0]].fingerprint)
+    return parts
 
 
 async def open_tools(names: Iterable[str], grant: Grant, ctx: HostContext) -> dict[str, Tool]:
     """By the names that the model sees."""
-    tools = {}
+    tools, of_servers = {}, []
     for name in names:
-        if name in ctx.declared_tools:
+        source = _source_of(name, ctx.root, ctx.settings)
+        if isinstance(source, Function):
+            tools[name] = await function_tool(name, source, ctx)
+        elif source == "entry":
             tools[name] = _declared(name, ctx.declared_tools[name])
-        elif name in BUILT_IN:
+        elif source == "built in":
             tools[name] = BUILT_IN[name](grant)
         else:
-            raise StepError(f'unknown tool "{name}"', permanent=True)
+            of_servers.append(name)
+    if of_servers:
+        from reach_flow.tools.servers import server_tools
+
+        tools |= await server_tools(of_servers, [*tools, *CONVERSATION_TOOLS], ctx)
     return tools
+
+
+def _source_of(
+    name: str, root: Path, settings: Settings
+) -> Function | Literal["server", "entry", "built in"]:
+    if _is_server(name.partition(".")[0], settings):
+        return "server"
+    if name in settings.tools:
+        return "entry"
+    functions = find_functions(root)
+    if reference := functions.reference(name):
+        return Function(function=reference)
+    if name in BUILT_IN:
+        return "built in"
+    if point := offered(TOOLS).get(name):
+        return Function(function=f"{point.module}:{point.attr}", package=package_of(point))
+    fix = "; ".join([*functions.faults, suggest(name, tool_names(root, settings), "tools")])
+    raise StepError(f'unknown tool "{name}"', fix=fix, permanent=True)
+
+
+def _is_server(name: str, settings: Settings) -> bool:
+    """An `mcp` step that names its `tool` is an entry like any other."""
+    keys = settings.tools[name].node.value if name in settings.tools else None
+    if not isinstance(keys, dict) or "mcp" not in keys:
+        return False
+    return not (isinstance(keys["mcp"].value, dict) and "tool" in keys["mcp"].value)
 
 
 def _declared(name: str, declared: DeclaredTool) -> Tool:

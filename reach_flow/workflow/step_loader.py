@@ -90,7 +90,7 @@ class StepLoader:
             )
             return None
         name = self._kind_name(node)
-        kind = self._kinds.get(name or "")
+        kind = self._kinds[name] if name and name not in _CONTAINERS else None
         keys = self._keys(node, name, kind)
         step_id = self._id(node)
         level.needs = self._needs(keys, level, place)
@@ -144,6 +144,8 @@ class StepLoader:
 
     def _kind_name(self, node: Node) -> str | None:
         names: list[str] = [key for key in node.value if key in self._kind_names]
+        # Only now, since asking for any other name searches the installed packages.
+        names = names or [key for key in node.value if key not in _COMMON_KEYS and key in self._kinds]
         for extra in names[1:]:
             message = f"a step has one kind, but this has both `{names[0]}` and `{extra}`"
             self._reader.key_fault(node, extra, message, "make them two steps")
@@ -158,7 +160,7 @@ class StepLoader:
         beside = kind.beside if kind else () if name == "steps" else ("with",)
         keys: dict[str, Node] = node.value
         for key in keys:
-            if key in _COMMON_KEYS or key in self._kind_names or key in beside or key.startswith("x-"):
+            if key in (name, *_COMMON_KEYS, *beside) or key in self._kind_names or key.startswith("x-"):
                 continue
             if kind and key in fields_of(kind):
                 fix = f"put it under the kind: `{name}: {{{kind.shorthand}: ..., {key}: ...}}`"
