@@ -8,11 +8,14 @@ from msgspec import structs
 from reach_flow.control import reading
 from reach_flow.control.deciding import cancel, decide, resolve
 from reach_flow.control.forking import fork
+from reach_flow.control.generated import Access, Question, request_to_ask, request_to_call
 from reach_flow.control.plans import plan_session
 from reach_flow.control.reading import SessionReader
 from reach_flow.control.requests import Place, RunRequest, RunResult
 from reach_flow.control.running import run_session
 from reach_flow.control.scaffold import create_project
+from reach_flow.control.tool_listing import describe_tools
+from reach_flow.control.undoing import undo
 from reach_flow.engine.driver import Stopper
 from reach_flow.engine.steering import Flags
 from reach_flow.steps.registry import Kinds
@@ -22,9 +25,11 @@ from reach_flow.workflow.loader import load_workflow
 from reach_flow.workflow.project import locate_project
 
 __all__ = [
+    "Access",
     "Decision",
     "Flags",
     "Place",
+    "Question",
     "RunRequest",
     "RunResult",
     "SessionReader",
@@ -32,14 +37,18 @@ __all__ = [
     "cancel",
     "create_project",
     "decide",
+    "describe_tools",
     "fork",
     "list_sessions",
     "plan_session",
     "read_session",
+    "request_to_ask",
+    "request_to_call",
     "request_to_resume",
     "resolve",
     "root_if_elsewhere",
     "run_session",
+    "undo",
     "usage",
     "validate",
 ]

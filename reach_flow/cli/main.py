@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from reach_flow.cli import deciding, inspecting, running, setting_up
+from reach_flow.cli import agents, deciding, inspecting, running, setting_up, undoing
 from reach_flow.cli.options import shared_options
 
 
@@ -23,7 +23,14 @@ def cli() -> None:
     """
 
 
-for command in (*running.COMMANDS, *inspecting.COMMANDS, *deciding.COMMANDS, *setting_up.COMMANDS):
+for command in (
+    *running.COMMANDS,
+    *agents.COMMANDS,
+    *inspecting.COMMANDS,
+    *deciding.COMMANDS,
+    *undoing.COMMANDS,
+    *setting_up.COMMANDS,
+):
     cli.add_command(command)
 
 

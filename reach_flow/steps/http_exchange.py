@@ -102,11 +102,18 @@ def _quoted(name: str) -> str:
     return '"' + name.translate({ord(each): quote(each) for each in '"\r\n'}) + '"'
 
 
-async def exchange(request: Request, ctx: StepContext, extracts_text: bool) -> Outcome:
+async def exchange(
+    request: Request,
+    ctx: StepContext,
+    extracts_text: bool,
+    check_host: Callable[[str, int | None], None] | None = None,
+) -> Outcome:
     # A redirect other than 307 and 308 means that the server has acted, whatever follows it.
     acted = False
     for _ in range(_MOST_REDIRECTS + 1):
         try:
+            if check_host:
+                check_host(request.url.raw_host or "", request.url.port)
             response, content = await _send(request, ctx)
             if response.status not in (301, 302, 303, 307, 308) or "Location" not in response.headers:
                 if extracts_text:

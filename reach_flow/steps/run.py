@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -19,6 +20,7 @@ from reach_flow.steps.run_command import (
     launch_script,
     parse_shell,
 )
+from reach_flow.steps.run_confinement import Confinement, Limits, Sandbox
 from reach_flow.steps.run_failures import exit_failure, start_failure
 from reach_flow.system.processes import Finished, Processes
 from reach_flow.templates.shell.mentions import Mentions, find_mentions
@@ -39,10 +41,21 @@ class Run(StepKind, frozen=True, kw_only=True):
     shell: str | list[str] | None = None
     ok_codes: int | list[int] = 0
     encoding: str | None = None
+    sandbox: bool | Sandbox = False
+    limits: Limits | None = None
 
     shorthand: ClassVar[str] = "script"
     always_shorthand: ClassVar[bool] = True
-    beside: ClassVar[tuple[str, ...]] = ("env", "stdin", "cwd", "shell", "ok_codes", "encoding")
+    beside: ClassVar[tuple[str, ...]] = (
+        "env",
+        "stdin",
+        "cwd",
+        "shell",
+        "ok_codes",
+        "encoding",
+        "sandbox",
+        "limits",
+    )
     extras: ClassVar[tuple[str, ...]] = ("stderr", "exit_code")
     changes_world: ClassVar[bool] = True
 
@@ -54,6 +67,7 @@ class Run(StepKind, frozen=True, kw_only=True):
             "env": _check_env,
             "encoding": check_encoding,
             "ok_codes": _ok_codes,
+            "limits": Limits.commands,
         }
         faults = []
         for field, check in checks.items():
@@ -83,6 +97,7 @@ class Run(StepKind, frozen=True, kw_only=True):
             "`cwd`": self.cwd,
             "`ok_codes`": self.ok_codes and _ok_codes(self.ok_codes),
             "`encoding`": self.encoding,
+            "`sandbox`": self.sandbox,
         }
         fingerprint: dict[str, Json] = {name: value for name, value in settings.items() if value}
         if shell and shell.program not in POSIX_SHELLS:
@@ -92,6 +107,12 @@ class Run(StepKind, frozen=True, kw_only=True):
         return Basis(fingerprint, names=list(mentions.names), adds_to=mentions.extended)
 
     async def run(self, ctx: StepContext) -> Outcome:
+        return await self.run_in(Confinement.of(self.sandbox, ctx) if self.sandbox else None, ctx)
+
+    async def run_in(
+        self, confinement: Confinement | None, ctx: StepContext, lenient: bool = False
+    ) -> Outcome:
+        """If `lenient`, bytes of stdout that are not text are replaced instead of failing the step."""
         with nothing_happens():
             if isinstance(self.script, Spliced):
                 launch = launch_script(self.script, self._shell(ctx))
@@ -100,13 +121,17 @@ class Run(StepKind, frozen=True, kw_only=True):
             encoding, ok_codes = self.encoding or "utf-8", _ok_codes(self.ok_codes)
             check_encoding(encoding)
             _check_env(self.env or {})
-        finished = await self._start(launch, encoding, ctx)
+            if self.limits:
+                launch = Launch(self.limits.around(launch.argv), launch.attachments)
+        finished = await self._start(launch, encoding, confinement, ctx)
         stderr = finished.stderr.decode(encoding, "replace").rstrip("\n")
         extras: dict[str, Json] = {"stderr": stderr, "exit_code": finished.exit_code}
         if finished.exit_code not in ok_codes:
             output = finished.stdout.decode(encoding, "replace").rstrip("\n")
             starts_with_value = isinstance(self.script, Spliced) and not self.script.literals[0].strip()
             raise exit_failure(finished.exit_code, output, extras, starts_with_value)
+        if lenient:
+            return Outcome(finished.stdout.decode(encoding, "replace").rstrip("\n"), extras)
         try:
             output, _ = decode_text(finished.stdout, encoding, "the output")
         except StepError as error:
@@ -114,16 +139,23 @@ class Run(StepKind, frozen=True, kw_only=True):
             raise StepError(error.message, fix=fix, extras=extras, happened=True) from None
         return Outcome(output.rstrip("\n"), extras)
 
-    async def _start(self, launch: Launch, encoding: str, ctx: StepContext) -> Finished:
+    async def _start(
+        self, launch: Launch, encoding: str, confinement: Confinement | None, ctx: StepContext
+    ) -> Finished:
         folder = ctx.root / self._cwd() if self.cwd else ctx.root
         log = _Log(ctx, encoding)
         # A shell trusts an inherited PWD, and a program may too.
         fixed = {**_PLAIN_TERMINAL, "PWD": os.path.normpath(folder)}
+        argv, env = launch.argv, {**ctx.environment, **fixed, **ctx.declared_env, **(self.env or {})}
+        cleanup = AsyncExitStack()
         try:
+            if confinement:
+                inside = confinement.around(argv, str(folder), fixed | (self.env or {}), ctx)
+                argv, env = await cleanup.enter_async_context(inside)
             return await ctx.service(Processes).run(
-                launch.argv,
+                argv,
                 cwd=folder,
-                env={**ctx.environment, **fixed, **ctx.declared_env, **(self.env or {})},
+                env=env,
                 stdin=encode_text(self.stdin, encoding, "`stdin`") if self.stdin else b"",
                 attachments=launch.attachments,
                 max_output=ctx.max_output,
@@ -133,6 +165,8 @@ class Run(StepKind, frozen=True, kw_only=True):
         except OSError as error:
             with nothing_happens():
                 raise start_failure(error, launch.argv[0], folder, self.cwd) from None
+        finally:
+            await cleanup.aclose()
 
     def _shell(self, ctx: StepContext) -> Shell:
         return parse_shell(self.shell or ctx.settings.shell or DEFAULT_SHELL)

@@ -27,6 +27,8 @@ def exit_failure(code: int, output: str, extras: dict[str, Json], starts_with_va
         fix = _NOT_EXECUTABLE
     elif code == 128 + signal.SIGPIPE:
         fix = "a command such as `head` closed a pipe early; to allow that, start with `set +o pipefail`"
+    elif code in (-signal.SIGXCPU, 128 + signal.SIGXCPU):
+        fix = "it used up its processor time; raise `limits.cpu`"
     elif code in (-signal.SIGKILL, 128 + signal.SIGKILL):
         fix = "if nobody killed it, the system may have run out of memory"
     cause = f"was killed by {_signal_name(-code)}" if code < 0 else f"failed with exit code {code}"
