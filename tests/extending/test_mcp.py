@@ -1,9 +1,11 @@
+import json
 import socket
 import subprocess
 import sys
 
 import pytest
 from harness import is_alive, wait_for
+from mock_server import chat
 
 from reach_flow.tools.servers import _names_for_model
 
@@ -114,6 +116,52 @@ def test_http_with_headers(project):
     assert results(project) == ["blue"]
     project.edit("w.yaml", "/mcp", "/other")
     assert "HTTP 404" in results(project)[0]
+    using(project, server, ("die", {}))
+    assert "gave no result for die" in results(project)[0]
+
+
+def test_an_address_that_refuses(project, closed_url):
+    project.flow({"steps": [{"id": "a", "mcp": f"{closed_url}/mcp"}]})
+    project.cli("run", "w.yaml", code=1)
+    assert "cannot connect to the MCP server" in project.stderr
+    assert "Traceback" not in project.stderr
+
+
+def test_the_missing_extra_is_named(project):
+    project.write("site/sitecustomize.py", "import sys; sys.modules['mcp'] = None")
+    project.flow({"steps": [{"id": "a", "mcp": "python server.py"}]})
+    project.cli("run", "w.yaml", code=2, env={"PYTHONPATH": str(project.root / "site")})
+    assert "reach-flow[mcp]" in project.stderr
+
+
+def test_an_agent_with_a_whole_server_and_a_function_of_the_same_name(project, server):
+    project.write("server.py", SERVER)
+    project.write("tools/calendar.py", "import reach_flow\n@reach_flow.tool\ndef refuse(): return 'mine'")
+    project.env["BOX_PASS"] = "made-up-password"
+    box = {"mcp": {"command": "python server.py", "env": {"GIVEN": "{{ secrets.BOX_PASS }}"}}, "timeout": 2}
+    agent = {"prompt": "Go", "tools": ["box", "refuse"]}
+    project.flow({"secrets": ["BOX_PASS"], "tools": {"box": box}, "steps": [{"id": "a", "agent": agent}]})
+    wanted = {"refuse": {}, "box_refuse": {}, "hang": {}, "variable": {"name": "GIVEN"}}
+    calls = [
+        {"id": name, "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
+        for name, arguments in wanted.items()
+    ]
+    server.script(chat(None, "tool_calls", tool_calls=calls), chat("done"))
+    project.run()
+    first, second = (request.json for request in server.requests)
+    assert {each["function"]["name"] for each in first["tools"]} >= {*wanted, "die", "header"}
+    mine, theirs, hung, given = (each["content"] for each in second["messages"] if each["role"] == "tool")
+    assert mine == "mine"
+    assert "not today" in theirs
+    assert "timed out" in hung
+    assert "unset" not in given
+    assert b"made-up-password" not in project.stored()
+
+
+def test_approve_on_a_server_holds_each_call(project):
+    using(project, "python server.py", ("hang", {}), approve=True)
+    assert "box.hang" in json.dumps(project.run(code=3)["waiting"])
+    assert not project.lines()
 
 
 def test_names_that_clash_or_do_not_fit():
