@@ -3,22 +3,19 @@
 python benchmarks/reruns.py [ROWS ...]
 """
 
-import asyncio
 import json
-import multiprocessing
 import os
-import socket
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-from aiohttp import web
+from mock_model import serving
 
 WORKFLOW = """
 defaults: {model: mock}
-models: {mock: {model: openai/mock, api_base: "http://127.0.0.1:PORT/v1"}}
+models: {mock: {model: openai/mock, api_base: "URL"}}
 steps:
   - {id: rows, read: rows.csv}
   - id: label
@@ -28,20 +25,6 @@ steps:
     llm: "Label this ticket: {{ item.text }}"
   - {id: save, write: {path: out.csv, data: "{{ steps.label.rows }}"}}
 """
-REPLY = {
-    "choices": [{"message": {"content": "billing"}, "finish_reason": "stop"}],
-    "usage": {"prompt_tokens": 1, "completion_tokens": 0},
-}
-
-
-def serve(listener: socket.socket) -> None:
-    async def answer(request: web.Request) -> web.Response:
-        await request.read()
-        return web.json_response(REPLY)
-
-    application = web.Application()
-    application.router.add_post("/v1/chat/completions", answer)
-    web.run_app(application, sock=listener, print=None, access_log=None, loop=asyncio.new_event_loop())
 
 
 def timed(root: Path) -> tuple[float, float, int]:
@@ -55,13 +38,13 @@ def timed(root: Path) -> tuple[float, float, int]:
     return time.monotonic() - began, peak, result["usage"]["tokens"]
 
 
-def measure(rows: int, port: int, root: Path) -> dict[str, tuple[float, float, int]]:
+def measure(rows: int, url: str, root: Path) -> dict[str, tuple[float, float, int]]:
     table, workflow = root / "rows.csv", root / "w.yaml"
     text = "id,text\n" + "".join(
         f"T-{n},工单 {n}: the invoice for last month is wrong\n" for n in range(rows)
     )
     table.write_text(text)
-    workflow.write_text(original := WORKFLOW.replace("PORT", str(port)))
+    workflow.write_text(original := WORKFLOW.replace("URL", url))
     figures = {"first run": timed(root), "nothing to do": timed(root)}
     table.write_text(text.replace("wrong", "right", 5))
     figures["5 rows corrected"] = timed(root)
@@ -72,12 +55,11 @@ def measure(rows: int, port: int, root: Path) -> dict[str, tuple[float, float, i
 
 
 def main() -> None:
-    listener = socket.create_server(("127.0.0.1", 0), backlog=512)
-    multiprocessing.get_context("fork").Process(target=serve, args=(listener,), daemon=True).start()
+    url = serving()
     print("| rows | run | seconds | of the first run | peak MiB | model calls |\n" + "| --- " * 6 + "|")
     for rows in map(int, sys.argv[1:] or ["20000", "200000"]):
         with tempfile.TemporaryDirectory() as root:
-            figures = measure(rows, listener.getsockname()[1], Path(root))
+            figures = measure(rows, url, Path(root))
         for name, (seconds, peak, calls) in figures.items():
             share = seconds / figures["first run"][0]
             print(f"| {rows:,} | {name} | {seconds:.2f} | {share:.2f} | {peak:.0f} | {calls:,} |", flush=True)

@@ -7,7 +7,7 @@ from reach_flow.core.errors import StepError
 from reach_flow.core.names import suggest
 from reach_flow.core.values import Json, encode_sorted
 from reach_flow.steps.approval import Approval
-from reach_flow.tools.schemas import argument_fault
+from reach_flow.tools.schemas import argument_fault, from_text
 from reach_flow.tools.tool import Ended, HostContext, Tool, as_step
 
 
@@ -29,6 +29,7 @@ class ToolCaller:
         ctx, tool = self._ctx, self._tools.get(name)
         if tool is None:
             return Ended(None, f'there is no tool "{name}": {suggest(name, self._tools, "tools")}')
+        arguments = from_text(arguments, tool.parameters)
         if fault := argument_fault(tool.parameters, arguments, ctx):
             return Ended(None, f"the arguments do not fit: {fault}")
         try:

@@ -81,13 +81,7 @@ class Conversation:
     def _turn(self, number: int) -> Turn:
         if self._history.has_gaps:
             self._tools.setdefault("read_result", self._memory.tools["read_result"])
-        offered = [
-            {
-                "type": "function",
-                "function": {"name": name, "description": tool.description, "parameters": tool.parameters},
-            }
-            for name, tool in self._tools.items()
-        ]
+        offered = [{"type": "function", "function": tool.described()} for tool in self._tools.values()]
         request = structs.replace(
             self._request, messages=self._history.messages(self._memory.notes), tools=offered
         )

@@ -67,7 +67,7 @@ def _outer_tools(names: Iterable[str], declared: Mapping[str, object]) -> list[s
 
 
 class Tool(StepKind, frozen=True, kw_only=True):
-    """Call one tool with the arguments in `with`. Outputs its result."""
+    """Call one tool with the arguments in `with`. With `describe`, output what a model is told of it."""
 
     shorthand: ClassVar[str] = "name"
     beside: ClassVar[tuple[str, ...]] = ("with",)
@@ -76,6 +76,7 @@ class Tool(StepKind, frozen=True, kw_only=True):
 
     name: str
     arguments: dict[str, Json] = field(name="with", default_factory=dict)
+    describe: bool = False
     allow: Permissions = field(default_factory=Permissions)
     deny: Permissions = field(default_factory=Permissions)
     approve: bool = True
@@ -85,13 +86,19 @@ class Tool(StepKind, frozen=True, kw_only=True):
         return tool_faults("name", [known["name"]] if "name" in known else [], ctx)
 
     def basis(self, ctx: StepContext) -> Basis:
-        parts = {"its tool": self.name, "`with`": self.arguments, "its permissions": [self.allow, self.deny]}
+        parts = {
+            "its tool": [self.name, self.describe],
+            "`with`": self.arguments,
+            "its permissions": [self.allow, self.deny],
+        }
         return Basis(parts | tools_fingerprint([self.name], cast(HostContext, ctx)))
 
     async def run(self, ctx: StepContext) -> Outcome:
         host = cast(HostContext, ctx)
         await host.begin_inner()
         tools = await open_tools([self.name], Grant(self.allow, self.deny, self.approve, ctx), host)
+        if self.describe:
+            return Outcome([tool.described() for tool in tools.values()])
         if len(tools) != 1:
             fix = f"name one of them, as in {self.name}.{next(iter(tools), 'TOOL')}"
             raise StepError(f"{self.name} is a server with {len(tools)} tools", fix=fix, permanent=True)

@@ -26,9 +26,10 @@ _MOST_SHOWN = 10
 
 
 class Progress:
-    def __init__(self, options: Options, live: bool) -> None:
+    def __init__(self, options: Options, live: bool, streams: bool = False) -> None:
         self.session: str | None = None
-        self.streamed = ""
+        self._streams = streams
+        self._streamed = ""
         self._options = options
         self._live = live
         self._bars: Bars | None = None
@@ -51,7 +52,7 @@ class Progress:
             events.Failed: self._failed,
             events.Retrying: self._retrying,
             events.Logged: self._logged,
-            events.Streamed: self._streamed,
+            events.Streamed: self._stream,
             events.Spent: self._spent,
             events.LoopStarted: self._loop_started,
             events.LoopEnded: self._loop_ended,
@@ -62,6 +63,7 @@ class Progress:
 
     def __exit__(self, *exception: object) -> None:
         self._timer.cancel()
+        self._end_streamed_line()
         if self._bars:
             self._bars.close()
 
@@ -74,6 +76,7 @@ class Progress:
 
         if self._bars:
             self._bars.close()
+        self._end_streamed_line()
         self._bars, self._is_asking = None, True
         try:
             return await read_answer(question)
@@ -83,7 +86,7 @@ class Progress:
                 say(self._held_back.pop(0))
 
     def _tick(self) -> None:
-        if self._is_asking:
+        if self._is_asking or self._streams:
             pass
         elif self._live:
             # A run that is over at once never pays for importing rich.
@@ -99,6 +102,7 @@ class Progress:
         self.__enter__()
 
     def _warn(self, text: str) -> None:
+        self._end_streamed_line()
         (self._held_back.append if self._is_asking else self._bars.say if self._bars else say)(text)
 
     def _tell(self, text: str) -> None:
@@ -197,12 +201,26 @@ class Progress:
         return 0
 
     def _logged(self, event: events.Logged) -> None:
-        if self._options.verbose:
+        if event.stream == "tool" and self._streams:
+            self._tell(f"  {event.text[:150]}")
+        elif self._options.verbose:
             self._tell("\n".join(f"{event.address} | {line}" for line in event.text.split("\n")))
 
-    def _streamed(self, event: events.Streamed) -> None:
-        self.streamed += event.text
+    def _stream(self, event: events.Streamed) -> None:
+        self._streamed += event.text
         print(harmless(event.text), end="", flush=True)
+
+    def has_streamed(self, output: object) -> bool:
+        return (
+            isinstance(output, str)
+            and bool(self._streamed)
+            and self._streamed.rstrip().endswith(output.strip())
+        )
+
+    def _end_streamed_line(self) -> None:
+        if self._streamed and not self._streamed.endswith("\n"):
+            self._streamed += "\n"
+            print(flush=True)
 
     def _spent(self, event: events.Spent) -> None:
         for address, activity in self._active.items():

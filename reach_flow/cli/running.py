@@ -74,11 +74,16 @@ def resume(options: Options, session: str | None, every: bool, **settings: Any) 
     if every == (session is not None):
         raise click.UsageError("give either a SESSION or --all")
     if not every:
-        return attend(options, [{"session": session, **settings}])
+        return attend(options, [{"session": session, **settings}], api.request_to_resume)
     names = [row["session"] for row in api.list_sessions(options.place, "interrupted")]
     if not names and not options.quiet:
         say("nothing to do: no session is interrupted")
-    return attend(options, [{"session": name, **settings} for name in reversed(names)], as_list=True)
+    return attend(
+        options,
+        [{"session": name, **settings} for name in reversed(names)],
+        api.request_to_resume,
+        as_list=True,
+    )
 
 
 @click.command()

@@ -44,7 +44,7 @@ def opened_session(request: RunRequest, services: Services, dry: bool = False) -
     if request.session is not None:
         check_session_id(request.session)
     project = locate_project(request.workflow, request.place.root, request.place.state)
-    known = _peek(request, project)
+    known = peek(request, project)
     likely_idle = dry or (known is not None and known.status == "succeeded")
     kinds = Kinds(lambda kind: None if likely_idle else kind.warm_up(services.get))
     workflow = load_workflow(
@@ -87,7 +87,7 @@ def check_session_id(session_id: str) -> None:
         raise UsageError(f"a session id is limited to {_LONGEST_ID_BYTES} bytes", fix="use a shorter one")
 
 
-def _peek(request: RunRequest, project: Project) -> Session | None:
+def peek(request: RunRequest, project: Project) -> Session | None:
     """The session before it is held: its model is needed to check a workflow that has no other."""
     if request.session is None or not project.database.exists():
         return None
@@ -115,7 +115,11 @@ def _unnamed_id(
         defaults = {name: spec.default for name, spec in workflow.inputs.items()}
         if defaults | decode(last.inputs) == defaults | decode(secrets.seal(given)):
             return last.id
-    name = re.sub(r"[^\w.-]+", "-", workflow.name)[:40].lstrip("-.")
+    return fresh_id(workflow.name)
+
+
+def fresh_id(workflow_name: str) -> str:
+    name = re.sub(r"[^\w.-]+", "-", workflow_name)[:40].lstrip("-.")
     return f"{name}-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}".lstrip("-")
 
 

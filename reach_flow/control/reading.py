@@ -110,6 +110,10 @@ class SessionReader:
         own |= masked(stored_extras(self.database, number, address))
         return own | {"usage": queries.usage(number, address), "parts": list(rows.values())}
 
+    def has_succeeded(self, address: str) -> bool:
+        rows = Queries(self.database).checkpoints(self.session.number, address)
+        return any(row["address"] == address and row["status"] == "succeeded" for row in rows)
+
     def output(self, name: str = "") -> Json:
         return masked(self.sealed_output(name))
 

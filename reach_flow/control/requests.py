@@ -22,6 +22,8 @@ class RunRequest(Struct, kw_only=True):
     session: str | None = None
     new: bool = False
     flags: Flags = field(default_factory=Flags)
+    streams: bool = False
+    """Send an agent's replies to the listener as they come."""
     revives: bool = False
     """Go on even if the session was cancelled."""
     model: str | None = None

@@ -30,6 +30,7 @@ async def run_session(
     try:
         with opened_session(request, services) as opened:
             run = _start(opened, request.flags, services, listener)
+            run.streams = request.streams
             if ask:
                 run.person = Person(run, ask, lambda: foresee_rest(opened, run, request.flags))
             ending = await drive(run, opened.workflow, opened.inputs, stopper)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 from msgspec import Struct
 
 from reach_flow.core.errors import Unforeseeable
+from reach_flow.core.names import listed
 from reach_flow.core.source import Fault
 from reach_flow.core.values import Json
 from reach_flow.engine.upstream import Upstream
@@ -180,13 +181,17 @@ class Looped(Result):
 
     def _rows(self) -> list[Json]:
         rows = []
+        replaced: set[str] = set()
         for item, part in zip(self.elements, self.parts, strict=True):
-            row = dict(item) if isinstance(item, dict) else {"item": item}
+            row, added = dict(item) if isinstance(item, dict) else {"item": item}, {}
             if part.failure:
-                row["error"] = part.error
+                added = {"error": part.error}
             elif part.status == "succeeded":
-                row |= part.output if isinstance(part.output, dict) else {"output": part.output}
-            rows.append(row)
+                added = part.output if isinstance(part.output, dict) else {"output": part.output}
+            replaced.update(key for key in added if row.get(key, "") not in ("", None, added[key]))
+            rows.append(row | added)
+        if replaced:
+            self.run.notice(f"in `.rows`, the outputs replace the items' own {listed(sorted(replaced))}")
         return rows
 
 

@@ -1,10 +1,13 @@
 """The JSON Schema of a tool's arguments: made from typed parameters, and checked."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from msgspec import DecodeError
+
 from reach_flow.core.kind import StepContext
-from reach_flow.core.values import Json, type_name
+from reach_flow.core.values import Json, decode, type_name
 from reach_flow.workflow.inputs import Input
 
 if TYPE_CHECKING:
@@ -33,6 +36,25 @@ def _property(spec: Input) -> Json:
         for key, value in (("description", spec.description or None), ("default", spec.default))
         if value is not None
     }
+
+
+def from_text(arguments: Json, schema: Json) -> Json:
+    """Text is JSON where text is not wanted: a command line has no other, and small models quote numbers."""
+    if not isinstance(arguments, dict):
+        return arguments
+    typed = dict(arguments)
+    for name, value in arguments.items():
+        wanted = schema.get("properties", {}).get(name) if isinstance(value, str) else None
+        if isinstance(wanted, dict) and not _takes_text(wanted):
+            with suppress(DecodeError, RecursionError):
+                typed[name] = decode(value)
+    return typed
+
+
+def _takes_text(schema: Json) -> bool:
+    if "anyOf" in schema:
+        return any(map(_takes_text, schema["anyOf"]))
+    return "string" in schema.get("type", "string")
 
 
 class _Checkers:

@@ -32,6 +32,9 @@ class Tool(Struct, frozen=True):
     prepare: Callable[[dict[str, Json]], Call]
     """Takes arguments that fit the schema, and does nothing yet. A `StepError` goes back to the model."""
 
+    def described(self) -> dict[str, Json]:
+        return {"name": self.name, "description": self.description, "parameters": self.parameters}
+
 
 class Ended(Struct, frozen=True):
     """An inner step's checkpoint."""

@@ -60,6 +60,10 @@ class Input(Struct, frozen=True):
         )
 
 
+def type_of(value: Json) -> str:
+    return _TYPE_OF_DEFAULT.get(type(value), "string")
+
+
 def read_inputs(reader: Reader, node: Node | None) -> dict[str, Input]:
     return {
         name: _read_input(reader, name, entry) for name, entry in reader.mapping(node, "`inputs`").items()
@@ -115,7 +119,7 @@ def _read_input(reader: Reader, name: str, node: Node) -> Input:
             keys["type"], f'unknown type "{type_name}"', suggest(guess or type_name, _TYPES, "types")
         )
         return Input(reader.at(node), "string", required=False)
-    type_name = type_name or _TYPE_OF_DEFAULT.get(type(default.value if default else None), "string")
+    type_name = type_name or type_of(default.value if default else None)
     spec = Input(reader.at(node), type_name, required=default is None)
     choices = None
     if "choices" in keys:

@@ -146,3 +146,11 @@ def test_a_bad_key_stops_a_loop_at_once_and_is_never_a_result(project, server):
 def test_a_listing_leaves_out_the_state_but_not_the_sessions_folder(project):
     project.flow("steps: [{id: a, run: 'touch {{ session.dir }}/x'}, {id: b, files: '**'}]")
     assert project.run()["output"] == ["var/sessions/abc/x", "w.yaml"]
+
+
+def test_a_column_that_an_output_replaces_is_named(project):
+    project.flow("""
+        steps: [{id: a, for_each: [{id: 1, topic: mine}], set: {id: 1, topic: new}}]
+        outputs: {rows: "{{ steps.a.rows }}"}
+    """)
+    assert project.run()["output"]["rows"] == [{"id": 1, "topic": "new"}] and "own topic\n" in project.stderr

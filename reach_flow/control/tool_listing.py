@@ -1,0 +1,54 @@
+"""The tools that a project has. Some are only known once their code or server has been asked."""
+
+from pathlib import Path
+
+from msgspec import structs
+
+from reach_flow.control.generated import request_to_describe
+from reach_flow.control.requests import Place
+from reach_flow.control.running import run_session
+from reach_flow.core.errors import UsageError, WorkflowError
+from reach_flow.core.names import suggest
+from reach_flow.core.source import Fault
+from reach_flow.engine.driver import Stopper
+from reach_flow.steps.registry import Kinds
+from reach_flow.store.queries import Row
+from reach_flow.workflow.loader import load_workflow
+from reach_flow.workflow.project import locate_project
+from reach_flow.workflow.settings import settings_from_files
+
+
+async def describe_tools(place: Place, name: str | None = None, workflow: Path | None = None) -> list[Row]:
+    """All of them, or one. Each has its `name`, `source`, `description`, `parameters` and `error`."""
+    from tempfile import TemporaryDirectory
+
+    from reach_flow.tools.toolbox import tool_names
+
+    project = locate_project(workflow, place.root, place.state)
+    faults: list[Fault] = []
+    settings = (
+        load_workflow(workflow, project, Kinds(), None).settings
+        if workflow
+        else settings_from_files(project, faults)
+    )
+    if faults:
+        raise WorkflowError(faults)
+    sources = tool_names(project.root, settings)
+    if name is not None and name.partition(".")[0] not in sources:
+        raise UsageError(f'unknown tool "{name}"', fix=suggest(name, sources, "tools"))
+    names = [name] if name else list(sources)
+    with TemporaryDirectory() as scratch:
+        request = request_to_describe(names, structs.replace(project, state=Path(scratch)), workflow)
+        result = await run_session(request, lambda event: None, Stopper())
+    if result.error:
+        raise UsageError(result.error)
+    rows = []
+    for listed, found in zip(names, result.output, strict=True):
+        for tool in found["output"] or [{"name": listed, "description": "", "parameters": None}]:
+            is_one_of_many = "." not in listed and tool["name"] != listed
+            full_name = f"{listed}.{tool['name']}" if is_one_of_many else listed
+            rows.append(
+                tool
+                | {"name": full_name, "source": sources[listed.partition(".")[0]], "error": found["error"]}
+            )
+    return rows

@@ -1,0 +1,67 @@
+"""`ask` and `tools`."""
+
+import json
+import os
+import pty
+import subprocess
+
+from harness import BIN
+from mock_server import chat
+
+GREET = "tools: {greet: {description: Say hello., parameters: {times: 1}, run: 'seq {{ times }}'}}\n"
+
+
+def add_settings(project, text):
+    project.write("reach-flow.yaml", (project.root / "reach-flow.yaml").read_text() + text)
+
+
+def test_a_session_continues_its_conversation_and_the_task_stays_text(project, server):
+    server.reply = lambda request: chat(f"answer {len(server.requests)}")
+    assert project.cli("ask", "{{ 1 + 1 }}?", "-s", "talk").stdout == "answer 1\n"
+    project.cli("ask", "and this?", "-s", "talk", "-i", "city=北京")
+    sent = [message["content"] for message in server.requests[1].json["messages"]]
+    assert sent == ["{{ 1 + 1 }}?", "answer 1", "and this?\n\ncity:\n北京"]
+
+
+def test_the_same_question_after_a_crash_goes_on_and_the_tools_stay(project, server, model):
+    add_settings(project, GREET)
+    model.says(("greet", {}), "done")
+    command = ["ask", "Greet.", "-s", "talk", "--tool", "greet"]
+    project.cli(*command, code=-9, env={"REACH_FLOW_FAULT": "before_work:q1#2"})
+    assert project.cli(*command).stdout == "done\n" and len(server.requests) == 2
+    project.cli("ask", "Again.", "-s", "talk")
+    assert server.requests[-1].json["tools"][0]["function"]["name"] == "greet"
+
+
+def test_a_prompt_file_sees_the_task_and_another_sessions_output(project, server):
+    project.flow("steps: [{id: a, set: {total: 7}}]")
+    project.run()
+    project.write("p.j2", "{{ task }} {{ inputs.sums.total }}")
+    project.cli("ask", "Explain", "--prompt-file", "p.j2", "--input-from", "sums=abc")
+    assert server.requests[0].prompt == "Explain 7"
+
+
+def test_on_a_terminal_the_reply_is_streamed_and_printed_once(project, server):
+    pieces = [
+        {"choices": [{"delta": {"content": text}, "finish_reason": end}]}
+        for text, end in (("你", None), ("好", "stop"))
+    ]
+    body = "".join(f"data: {json.dumps(piece)}\n\n" for piece in pieces) + "data: [DONE]\n\n"
+    server.reply = lambda request: (200, {"Content-Type": "text/event-stream"}, body.encode())
+    ours, theirs = pty.openpty()
+    subprocess.run(
+        [BIN / "reach-flow", "ask", "hi", "-q"], cwd=project.root, env=project.env, stdout=theirs, check=True
+    )
+    assert os.read(ours, 999).decode() == "你好\r\n" and server.requests[0].json["stream"]
+    os.close(ours)
+    os.close(theirs)
+
+
+def test_tools_are_listed_described_and_called(project, server):
+    add_settings(project, GREET)
+    assert {"greet", "read_file"} <= {row["name"] for row in project.json("tools")}
+    assert (
+        project.json("tools", "describe", "greet")["parameters"]["properties"]["times"]["type"] == "integer"
+    )
+    assert project.cli("tools", "call", "greet", "-i", "times=2").stdout == "1\n2\n"
+    assert "greet" in project.cli("tools", "call", "gret", code=2).stderr
