@@ -9,7 +9,7 @@ from reach_flow.cli.options import Options, with_options
 @click.argument("session")
 @click.option("--force", is_flag=True, help="Also files that were changed afterwards.")
 @with_options
-def undo(options: Options, session: str, force: bool) -> None:
+def undo(options: Options, session: str, force: bool) -> int:
     """Put back what a session's file tools changed or deleted, and remove what they made.
 
     \b
@@ -38,7 +38,7 @@ def undo(options: Options, session: str, force: bool) -> None:
             if force
             else f"to discard those changes: {options.command('undo', session)} --force"
         )
-        raise click.exceptions.Exit(1)
+    return 1 if undone.kept else 0
 
 
 COMMANDS = (undo,)

@@ -23,7 +23,8 @@ def http(grant: Grant) -> Tool:
     def prepare(given: dict[str, Json]) -> Call:
         if "json" in given and "body" in given:
             raise StepError("give `json` or `body`, not both")
-        step = Http(**given | {"url": Spliced((given["url"],), ())})
+        settings: dict[str, Json] = given | {"url": Spliced((given["url"],), ())}
+        step = Http(**settings)
 
         async def work(ctx: StepContext) -> Json:
             from reach_flow.steps import http_exchange
@@ -69,7 +70,8 @@ def sql(grant: Grant) -> Tool:
                     database = str(grant.checked_change(location.name, approved))
                 elif location.is_file and not (database := grant.checked(location.name, Level.READ)).exists():
                     raise StepError(f"{location} does not exist")
-            outcome = await Sql(**given | {"database": str(database)}).run(ctx)
+            step = Sql(database=str(database), query=given["query"], params=given.get("params"), write=writes)
+            outcome = await step.run(ctx)
             return {"rows": outcome.output, **(outcome.extras or {})} if writes else outcome.output
 
         action = Action(arguments=given, work=work, changes=writes, effect=writes)

@@ -1,5 +1,7 @@
+import json
+
 import pytest
-from mock_server import failure
+from mock_server import chat, failure
 
 
 def flow(project, *calls, **settings):
@@ -92,3 +94,42 @@ def test_shell_runs_only_allowed_commands(project, command):
     flow(project, ("shell", {"command": command}), allow={"commands": ["echo"]})
     project.run(code=1)
     assert "`touch b` is not allowed" in project.stderr
+
+
+def test_a_resumed_agent_repeats_no_call_although_its_file_has_changed(project, server):
+    calls = [("read_file", {"path": "log"}), ("append_file", {"path": "log", "content": "b\n"})]
+
+    def reply(request):
+        results = [each["content"] for each in request.json["messages"] if each["role"] == "tool"]
+        if len(server.requests) == 3:
+            return server.hang()
+        if len(results) == len(calls):
+            return chat(results[0].strip())
+        name, given = calls[len(results)]
+        function = {"name": name, "arguments": json.dumps(given)}
+        return chat(None, "tool_calls", tool_calls=[{"id": name, "type": "function", "function": function}])
+
+    server.reply = reply
+    project.write("log", "a\n")
+    agent = {
+        "prompt": "Go.",
+        "tools": [name for name, _ in calls],
+        "allow": {"write": ["log"]},
+        "approve": False,
+    }
+    project.flow({"steps": [{"id": "a", "agent": agent}]})
+    project.crash(lambda: len(server.requests) == 3)
+    assert project.run()["output"] == "a"
+    assert project.lines() == ["a", "b"] and len(server.requests) == 4
+
+
+def test_a_link_that_moves_after_the_approval_is_not_followed(project):
+    project.write("out/a", "a")
+    project.write("private", "private")
+    flow(project, ("write_file", {"path": "out/a", "content": "x"}), allow={"write": ["out"]})
+    project.run(code=3)
+    project.cli("approve", "abc")
+    (project.root / "out/a").unlink()
+    (project.root / "out/a").symlink_to("../private")
+    project.run(code=1)
+    assert project.lines("private") == ["private"]
