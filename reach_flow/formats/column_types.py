@@ -57,6 +57,12 @@ def apply_types(table: Table, name: str, types: Mapping[str, str], chosen: Mappi
             _Column(table, name, column, wanted).convert(chosen.get(_TYPES[wanted].setting))
 
 
+def _plain(character: str) -> str:
+    """Only widths and spaces are evened out: all of NFKC would turn `10²` into 102."""
+    is_variant = unicodedata.decomposition(character).startswith(("<wide>", "<narrow>", "<small>"))
+    return unicodedata.normalize("NFKC", character) if is_variant or character.isspace() else character
+
+
 class _Column:
     def __init__(self, table: Table, file: str, name: str, wanted: str) -> None:
         self.table, self.file, self.name, self.wanted, self.type = table, file, name, wanted, _TYPES[wanted]
@@ -76,9 +82,12 @@ class _Column:
             row[self.name] = value
 
     def _readings(self, text: str, chosen: str | None) -> Readings:
-        plain = unicodedata.normalize("NFKC", text).strip()
+        plain = (text if text.isascii() else "".join(map(_plain, text))).strip()
         ways = self.type.readings(plain) if plain else {ANY: None}
-        ways = {way: value for way, value in ways.items() if not chosen or way in (ANY, chosen)}
+        if chosen and chosen in ways:
+            ways = {chosen: ways[chosen]}
+        elif chosen or ANY in ways:
+            ways = {ANY: ways[ANY]} if ANY in ways else {}
         if not ways:
             under = f' with `{self.type.setting}: "{chosen}"`' if chosen else ""
             fix = "correct or empty the cell, or take the column out of `types`"

@@ -8,7 +8,15 @@ from msgspec import Struct
 from reach_flow.core.errors import StepError
 from reach_flow.core.values import brief
 from reach_flow.formats.csv_records import DelimitedText
-from reach_flow.formats.grid import NO_HEADER, Record, find_header, heads_numbers, is_set_apart, is_wordy
+from reach_flow.formats.grid import (
+    NO_HEADER,
+    Record,
+    find_header,
+    heads_numbers,
+    is_set_apart,
+    is_wordy,
+    rival_header,
+)
 
 DELIMITERS = ",;\t|"
 ONE_COLUMN = "\x1f"
@@ -34,6 +42,7 @@ class _Split:
 
     def __init__(self, source: DelimitedText, delimiter: str, first_line: int, seek_header: bool) -> None:
         self.delimiter, self.first_line = delimiter, first_line
+        self.seek_header = seek_header
         self.error: StepError | None = None
         self.head = self._sample(source, spaced=False)
         self.header_at = find_header(self.head) if seek_header and self.head else 0
@@ -57,7 +66,11 @@ class _Split:
     def layout(self) -> Layout:
         line = self.header[0]
         remark = f"took line {line} as the header and skipped what is above (`header_row` sets it)"
-        return Layout(self.delimiter, line, self.spaced, remark if self.header_at else "")
+        if not self.header_at:
+            rival = self.seek_header and rival_header(self.head, 0)
+            doubt = f"took line {line} as the header; if it is a title, set `header_row: {rival}`"
+            remark = doubt if rival else ""
+        return Layout(self.delimiter, line, self.spaced, remark)
 
     def share_that_fits(self) -> float:
         fitting = sum(len(cells) > 1 and not any(cells[self.width :]) for cells in self.body)

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import warnings
 
 from reach_flow.core.errors import StepError
 from reach_flow.formats.text import decode_declared
@@ -23,7 +24,10 @@ def decode_page(content: bytes, name: str, served_as: str | None = None) -> str:
 
 
 def main_text(page: str, name: str) -> str:
-    import trafilatura
+    with warnings.catch_warnings():
+        # It imports urllib3's SOCKS support, which warns that PySocks is missing.
+        warnings.filterwarnings("ignore", message="SOCKS support")
+        import trafilatura
 
     # A fragment is not taken for HTML without the tags around it.
     whole = page if re.search(r"(?i)<html[\s>]", page) else f"<html><body>{page}</body></html>"

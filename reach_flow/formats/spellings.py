@@ -1,6 +1,7 @@
 """The usual spellings of numbers, dates and truth values.
 
-A function here gives every way to read a cell, keyed by the convention that it takes. ANY needs none.
+A function here gives every way to read a cell, keyed by the convention that it takes. ANY needs none,
+and yields only to a convention that the user chose.
 """
 
 import math
@@ -86,8 +87,10 @@ def _days(text: str) -> dict[str, date]:
         return {}
     if len(parts[0]) == 4 and parts[0].isdecimal():
         orders = {ANY: "ymd"}
-    elif parts[0] in _MONTHS or parts[1] in _MONTHS:
-        orders = {ANY: "mdy" if parts[0] in _MONTHS else "dmy"}
+    elif parts[0] in _MONTHS:
+        orders = {ANY: "mdy"}
+    elif parts[1] in _MONTHS:
+        orders = {ANY: "dmy", "ymd": "ymd"}
     else:
         orders = {order: order for order in DATE_ORDERS}
     days = {}

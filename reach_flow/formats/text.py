@@ -15,6 +15,7 @@ _DETECTED = (
     *("gb18030", "big5", "cp1252", "cp932", "cp949"),
 )
 _COMMON = ("utf-8", "utf-8-sig", "utf-16", "gbk", "gb18030", "big5", "cp1252", "latin-1", "shift_jis")
+_UTF8_WORD = re.compile("[a-zA-Z][À-ÿ]|[À-ÿ][a-z]|[\u0800-\uffff]{2}|[\u0370-\u06ff]{4}")
 # What browsers take these labels to mean.
 _SUPERSETS = {
     "gb2312": "gb18030",
@@ -43,7 +44,7 @@ def decode_text(data: bytes, encoding: str | None = None, name: str = "the text"
             start = 0
         except UnicodeDecodeError as error:
             start = error.start
-        encoding = "utf-8" if data.startswith(codecs.BOM_UTF8) else _detect(data, start, name)
+        encoding = _choose(data, start, name)
     check_encoding(encoding)
     try:
         return data.decode(encoding).removeprefix(BOM), encoding
@@ -53,6 +54,21 @@ def decode_text(data: bytes, encoding: str | None = None, name: str = "the text"
             f"{name}, line {line}: not valid {encoding} ({error.reason})",
             fix="set `encoding` to the one it was saved in; if it is damaged, save it again as UTF-8",
         ) from None
+
+
+def _choose(data: bytes, first_odd_byte: int, name: str) -> str:
+    """UTF-8 if some lines are, since another encoding would garble them. The others are then the fault."""
+    if data.startswith(codecs.BOM_UTF8):
+        return "utf-8"
+    if b"\0" in data:
+        return _detect(data, first_odd_byte, name)
+    lines = [line.decode(errors="replace") for line in data.splitlines() if not line.isascii()]
+    valid = [line for line in lines if "\ufffd" not in line]
+    # Short lines in a double-byte encoding can be valid UTF-8 by chance.
+    if 2 * sum(1 for line in valid if _UTF8_WORD.search(line)) >= len(lines):
+        return "utf-8"
+    detected = _detect(data, first_odd_byte, name)
+    return "utf-8" if valid and codecs.lookup(detected).name == "cp1252" else detected
 
 
 def _detect(data: bytes, first_odd_byte: int, name: str) -> str:

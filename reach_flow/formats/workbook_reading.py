@@ -14,12 +14,11 @@ import python_calamine as calamine
 from reach_flow.core.errors import StepError
 from reach_flow.core.names import listed, suggest
 from reach_flow.core.values import Json, as_text
-from reach_flow.formats.grid import NO_HEADER, Table, column_names, find_header, tidy_columns
+from reach_flow.formats.grid import NO_HEADER, Table, column_names, tidy_columns
+from reach_flow.formats.sheet_header import Merge, SheetHead
 from reach_flow.formats.signatures import unreadable
 
 _Cells: TypeAlias = list[list[Any]]
-_Merge: TypeAlias = tuple[tuple[int, int], tuple[int, int]]
-"""The first and the last cell, each as row and column from 0."""
 _SAMPLED_ROWS = 100
 # A formula that gave empty text has the type "str".
 _UNCALCULATED = re.compile(rb'<c (?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>|</c>)')
@@ -37,13 +36,26 @@ def read_workbook(path: Path, name: str, sheet: str | None, header_row: int | No
         return Table([], notices)
 
     if header_row is None:
-        first, last = _header_rows(cells, lines, merges)
+        head = SheetHead(
+            {line: list(map(as_text, cells[line - 1])) for line in lines[:_SAMPLED_ROWS]}, merges
+        )
+        first, last = head.header_rows()
         if last != lines[0]:
             taken = f"row {first}" if first == last else f"rows {first} to {last}"
             notices.append(f"{name}: took {taken} as the header (`header_row` sets it)")
+        elif rival := head.rival():
+            notices.append(
+                f"{name}: took row {first} as the header; if it is a title, set `header_row: {rival}`"
+            )
     else:
         first = last = header_row
-    if _spread(cells, [merge for merge in merges if merge[1][0] + 1 >= first]):
+    # A name that is merged down into the rows is no value of theirs.
+    merges = [
+        ((top, left), (min(bottom, last - 1) if top < last else bottom, right))
+        for (top, left), (bottom, right) in merges
+        if bottom + 1 >= first
+    ]
+    if _spread(cells, [(start, end) for start, end in merges if start != end]):
         notices.append(f"{name}: a merged cell's value is repeated in each cell that it covers")
 
     lines = [line for line in lines if line > last]
@@ -55,7 +67,7 @@ def read_workbook(path: Path, name: str, sheet: str | None, header_row: int | No
     return Table(rows, notices, lines, "row")
 
 
-def _load(path: Path, name: str, sheet: str | None) -> tuple[_Cells, list[_Merge], list[str]]:
+def _load(path: Path, name: str, sheet: str | None) -> tuple[_Cells, list[Merge], list[str]]:
     content = path.read_bytes()
     try:
         with _open(path, content) as book:
@@ -121,16 +133,7 @@ def _choose_sheet(book: calamine.CalamineWorkbook, name: str, sheet: str | None)
     raise StepError(f'{name} has no sheet "{sheet}"', fix=suggest(sheet, names, "sheets"))
 
 
-def _header_rows(cells: _Cells, lines: list[int], merges: list[_Merge]) -> tuple[int, int]:
-    """The header's first and last row: merged cells can make it several rows high."""
-    sample = [(line, list(map(as_text, cells[line - 1]))) for line in lines[:_SAMPLED_ROWS]]
-    margin = min(next(at for at, cell in enumerate(row) if cell.strip()) for _, row in sample)
-    line = lines[find_header([(line, row[margin:]) for line, row in sample])]
-    spans = [(top + 1, bottom + 1) for (top, _), (bottom, _) in merges if top < line <= bottom + 1]
-    return min((top for top, _ in spans), default=line), max((bottom for _, bottom in spans), default=line)
-
-
-def _spread(cells: _Cells, merges: list[_Merge]) -> bool:
+def _spread(cells: _Cells, merges: list[Merge]) -> bool:
     """Copies each merged value to the cells that it covers, and says whether there was one."""
     has_spread = False
     for (top, left), (bottom, right) in merges:

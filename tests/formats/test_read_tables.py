@@ -68,7 +68,7 @@ def test_titles_above_the_header_are_skipped_with_a_notice(folder, title, delimi
     assert f"took line {title.count(chr(10)) + 1} as the header" in notice
 
 
-@pytest.mark.parametrize("title", ["Staff\n\n", "Staff,\n", "Source: payroll\n"])
+@pytest.mark.parametrize("title", ["Staff\n\n", "Staff list,\n", "Source: payroll\n"])
 def test_a_title_is_found_above_a_table_without_numbers(folder, title):
     assert folder.read("a.csv", title + "name,city\nAnn,Rome\nBob,Oslo\n") == PEOPLE
 

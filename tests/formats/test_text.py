@@ -52,3 +52,14 @@ def test_utf8_and_json_need_no_heavy_library():
         print(*{"chardet", "yaml", "csv", "jsonschema"} & set(sys.modules))
     """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "\n"
+
+
+@pytest.mark.parametrize("name", ["Müller", "北京分公司"])
+def test_one_line_in_another_encoding_is_named(name):
+    with pytest.raises(StepError, match="line 3: not valid utf-8"):
+        decode_text(f"id,name\n1,{name}\n".encode() + "2,Größe\n".encode("cp1252"))
+
+
+def test_reading_a_page_prints_no_warning():
+    script = "from reach_flow.formats.html_text import main_text; main_text('<p>Hello</p>', 'a')"
+    assert subprocess.check_output([sys.executable, "-c", script], stderr=subprocess.STDOUT) == b""

@@ -71,3 +71,16 @@ def test_a_workbook_s_own_numbers_are_never_ambiguous(folder):
     folder.write("a.xlsx", [{"a": 1.234, "b": 17}, {"a": "2,5", "b": "x"}])
     rows = folder.read("a.xlsx", types={"a": "number", "b": "string"})
     assert rows == [{"a": 1.234, "b": "17"}, {"a": 2.5, "b": "x"}]
+
+
+@pytest.mark.parametrize("cell", ["10²", "1₂", "①"])
+def test_raised_and_circled_digits_are_not_digits(folder, cell):
+    with pytest.raises(StepError, match="is not a number"):
+        column(folder, "number", [cell])
+
+
+@pytest.mark.parametrize(
+    ("order", "day"), [("ymd", "2027-04-03"), ("mdy", "2003-04-27"), (None, "2003-04-27")]
+)
+def test_date_order_settles_a_named_month(folder, order, day):
+    assert column(folder, "date", ["27-Apr-03"], date_order=order) == [day]
