@@ -86,6 +86,20 @@ class Caller:
         return reply
 
     async def _send_once(self, request: Request, api_key: str | None, on_text: OnText | None) -> Reply:
+        ctx = self._ctx
+        if ctx.has_budget and not (bounds := ctx.service(Bounds)).is_known(request):
+            # Only a reply shows a hidden prompt, so calls go alone until there is one.
+            turn = bounds.first_call(request)
+            with off_the_clock(ctx):
+                await turn.acquire()
+            try:
+                if not bounds.is_known(request):
+                    return await self._send_paced(request, api_key, on_text)
+            finally:
+                turn.release()
+        return await self._send_paced(request, api_key, on_text)
+
+    async def _send_paced(self, request: Request, api_key: str | None, on_text: OnText | None) -> Reply:
         ctx, model = self._ctx, request.model
         if model.rate_limit:
             await ctx.pace(f"model {model.model} at {model.api_base}", model.rate_limit)

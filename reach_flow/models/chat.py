@@ -51,6 +51,8 @@ class Reply(Struct, frozen=True):
     refusal: str
     input_tokens: int
     output_tokens: int
+    is_counted: bool = False
+    """Whether the provider counted both input and output, so that an output of 0 is meant."""
     tool_calls: tuple[JsonObject, ...] = ()
     provider_fields: JsonObject | None = None
 

@@ -1,5 +1,8 @@
 """What a request can cost at most, what it is likely to cost, and what it did cost."""
 
+import asyncio
+from collections import defaultdict
+
 from msgspec.structs import replace
 
 from reach_flow.core.kind import Usage, WorstCase
@@ -25,6 +28,14 @@ class Bounds:
 
     def __init__(self) -> None:
         self._excess: dict[tuple[str, str | None], int] = {}
+        self._first_calls: dict[object, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    def is_known(self, request: Request) -> bool:
+        """Whether a reply has shown what this model adds to a request."""
+        return request.server in self._excess
+
+    def first_call(self, request: Request) -> asyncio.Lock:
+        return self._first_calls[request.server]
 
     def worst_case(self, request: Request) -> WorstCase:
         model, asked = request.model, request.max_tokens
@@ -41,6 +52,7 @@ class Bounds:
 
     async def close(self) -> None:
         self._excess.clear()
+        self._first_calls.clear()
 
 
 def capped(request: Request, worst: WorstCase, granted: int) -> Request:
@@ -58,12 +70,12 @@ def likely_usage(request: Request) -> Usage:
 
 def usage_of(reply: Reply, request: Request) -> Usage:
     """By the provider's count. No call is free, so a count of nothing is replaced by an estimate."""
-    if reply.input_tokens:
-        return _priced(request.model, reply.input_tokens, reply.output_tokens)
-    written = _size(reply.text) + (len(encode(reply.tool_calls)) if reply.tool_calls else 0)
-    guess = -(-written // _BYTES_PER_TOKEN)
-    output_tokens = reply.output_tokens or min(guess, request.max_tokens or guess)
-    return _priced(request.model, _likely_input(request), output_tokens)
+    output_tokens = reply.output_tokens
+    if not output_tokens and not reply.is_counted:
+        written = _size(reply.text) + (len(encode(reply.tool_calls)) if reply.tool_calls else 0)
+        guess = -(-written // _BYTES_PER_TOKEN)
+        output_tokens = min(guess, request.max_tokens or guess)
+    return _priced(request.model, reply.input_tokens or _likely_input(request), output_tokens)
 
 
 def _priced(model: ModelEntry, input_tokens: int, output_tokens: int) -> Usage:

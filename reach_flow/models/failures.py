@@ -16,7 +16,23 @@ _OVERFLOW = re.compile(
     re.IGNORECASE,
 )
 _BROKEN_OFF = ("error", "abort", "insufficient_system_resource", "malformed_function_call")
-_NO_CREDIT = ("insufficient_quota", "exceeded_current_quota_error")
+_NO_CREDIT = re.compile(
+    r"insufficient_quota|exceeded_current_quota_error|credit balance is too low"
+    r"|insufficient[ _](balance|credits?|funds)|billing_hard_limit_reached|\barrearage\b",
+    re.IGNORECASE,
+)
+_BAD_KEY = re.compile(
+    r"(invalid|incorrect|expired|revoked|missing)[ _](x-)?api[ _-]?key"
+    r"|api[ _-]?key[ _](is |has |was )?(been )?"
+    r"(not valid|invalid|expired|revoked|disabled|reported as leaked)",
+    re.IGNORECASE,
+)
+# In a 400 these could be about a key of the request's JSON.
+_BAD_CREDENTIAL = re.compile(
+    r"(invalid|incorrect|expired|revoked|bad)[ _](access[ _]|auth\w*[ _])?(key|token|credentials?)\b"
+    r"|\b(key|token) (is |has )?(not valid|invalid|expired|revoked)",
+    re.IGNORECASE,
+)
 
 
 class CannotAnswer(StepError):
@@ -28,7 +44,15 @@ def is_overflow(error: Rejected) -> bool:
 
 
 def _is_out_of_credit(error: Rejected) -> bool:
-    return error.status == 402 or any(code in f"{error.code} {error}" for code in _NO_CREDIT)
+    return error.status == 402 or _NO_CREDIT.search(f"{error.code} {error}") is not None
+
+
+def _is_bad_key(error: Rejected) -> bool:
+    """A 403 alone may refuse just this request, as moderation does."""
+    said = f"{error.code} {error}"
+    return error.status == 401 or bool(
+        _BAD_KEY.search(said) or (error.status == 403 and _BAD_CREDENTIAL.search(said))
+    )
 
 
 def is_rate_limit(error: Rejected) -> bool:
@@ -62,7 +86,7 @@ def _explain_rejection(error: Rejected, model: ModelEntry) -> StepError:
         fix = "lower `max_concurrent`, or give the model a `rate_limit`" if error.status == 429 else ""
         return CannotAnswer(message, fix=fix, transient=True, retry_after=error.retry_after)
     fix = ""
-    if error.status in (401, 403):
+    if error.status == 403 or _is_bad_key(error):
         variable = model.api_key_env or error.key_variable
         if variable:
             message += f" (its key comes from {variable})"
@@ -71,7 +95,7 @@ def _explain_rejection(error: Rejected, model: ModelEntry) -> StepError:
             fix = "name the variable that holds the key with `api_key_env`, in the model's entry of `models`"
     elif error.status in (404, 405) or error.status < 400:
         fix = _CHECK_ADDRESS if model.api_base else "check the model's name"
-    return CannotAnswer(message, fix=fix, permanent=True, fatal=error.status == 401)
+    return CannotAnswer(message, fix=fix, permanent=True, fatal=_is_bad_key(error))
 
 
 def check_reply(reply: Reply, request: Request) -> None:

@@ -1,5 +1,6 @@
 """OpenAI's chat-completions format, which both transports take and deliver."""
 
+import math
 import os
 import re
 
@@ -36,8 +37,9 @@ class _Choice(Struct):
 
 
 class _Usage(Struct):
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
+    prompt_tokens: Json = None
+    completion_tokens: Json = None
+    total_tokens: Json = None
 
 
 class _Completion(Struct):
@@ -89,15 +91,38 @@ def read_completion(body: bytes) -> Reply:
     content, usage = choice.message.content, completion.usage or _Usage()
     if isinstance(content, list):
         content = "".join(part.text for part in content if part.type == "text")
+    input_tokens, output_tokens = _counts(usage)
     return Reply(
         text=content or "",
         finish_reason=choice.finish_reason or "",
         refusal=choice.message.refusal or "",
-        input_tokens=usage.prompt_tokens or 0,
-        output_tokens=usage.completion_tokens or 0,
+        input_tokens=input_tokens or 0,
+        output_tokens=output_tokens or 0,
+        is_counted=bool(input_tokens) and output_tokens is not None,
         tool_calls=tuple(map(_tool_call, choice.message.tool_calls or ())),
         provider_fields=_provider_fields(choice.message),
     )
+
+
+def _counts(usage: _Usage) -> tuple[int | None, int | None]:
+    """Input and output. Some providers count reasoning only in the total."""
+    prompt, completion, total = map(
+        _count, (usage.prompt_tokens, usage.completion_tokens, usage.total_tokens)
+    )
+    if total and prompt:
+        return prompt, max(completion or 0, total - prompt) or completion
+    if total:
+        return max(total - (completion or 0), 0), completion
+    return prompt, completion
+
+
+def _count(given: Json) -> int | None:
+    """An odd count must not lose a reply that has been paid for."""
+    try:
+        count = math.ceil(float(as_text(given)))
+    except (ValueError, OverflowError):
+        return None
+    return count if count >= 0 else None
 
 
 def _tool_call(given: JsonObject) -> JsonObject:

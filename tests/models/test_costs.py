@@ -89,6 +89,8 @@ def test_a_hidden_prompt_raises_later_worst_cases(metered, server):
 
 
 def test_a_call_reserves_again_if_its_worst_case_rose_while_it_waited(metered, server):
+    server.script(chat("hi"))
+    metered.ask()
     server.script(chat("hi") | {"usage": {"prompt_tokens": 5000, "completion_tokens": 1}})
     reserve = metered.reserve
 
@@ -99,7 +101,7 @@ def test_a_call_reserves_again_if_its_worst_case_rose_while_it_waited(metered, s
 
     metered.reserve = after_another_call
     metered.ask()
-    _, stale, renewed = metered.reservations
+    stale, renewed = metered.reservations[-2:]
     assert stale.ends == [None] and renewed.worst.input_tokens == 5000
 
 
@@ -128,3 +130,36 @@ def test_a_usd_budget_refuses_a_fallback_without_a_price(project, server):
         steps: [{id: a, llm: {prompt: hello, model: paid}}]
     """)
     assert "openai/m has no known price" in project.cli("validate", "w.yaml", code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("usage", "counts"),
+    [
+        ({"prompt_tokens": 30, "completion_tokens": 12, "total_tokens": 542}, (30, 512)),
+        ({"prompt_tokens": 30, "total_tokens": 42}, (30, 12)),
+        ({"completion_tokens": 12, "total_tokens": 42}, (30, 12)),
+        ({"prompt_tokens": 30.0, "completion_tokens": 12.0, "total_tokens": 0}, (30, 12)),
+        ({"prompt_tokens": "30", "completion_tokens": -1}, (30, 100)),
+        ({"prompt_tokens": 30}, (30, 100)),
+    ],
+)
+def test_counts_however_a_server_gives_them(direct, server, usage, counts):
+    server.script(chat("x" * 400) | {"usage": usage})
+    direct.ask()
+    assert direct.usages == [Usage("openai/m", *counts)]
+
+
+@pytest.mark.parametrize(
+    ("status", "said", "is_fatal", "names_key"),
+    [
+        (403, "invalid key", True, True),
+        (400, "API key not valid. Please pass a valid API key.", True, True),
+        (400, "Your credit balance is too low", True, False),
+        (400, "invalid key in schema", False, False),
+        (403, "your input was flagged", False, True),
+    ],
+)
+def test_a_bad_key_or_no_credit_stops_a_loop(direct, server, status, said, is_fatal, names_key):
+    server.script(failure(status, said))
+    error = direct.error()
+    assert (error.fatal, "MOCK_KEY" in error.message) == (is_fatal, names_key)

@@ -36,15 +36,27 @@ def test_fifty_calls_at_once_stay_within_the_budget_and_use_most_of_it(
     assert project.run()["output"] == ["ok"] * 100 and len(server.requests) == 100
 
 
+def hang_after_the_first(server):
+    """A run's first call goes alone."""
+    server.reply = lambda request: chat("ok") if request is server.requests[0] else server.hang()
+
+
+def test_a_hidden_prompt_is_learned_before_calls_run_at_once(project, server):
+    server.script(chat("ok") | {"usage": {"prompt_tokens": 2000, "completion_tokens": 12}})
+    project.flow(loop("{tokens: 5000}"))
+    project.run(code=3)
+    assert len(server.requests) == 2
+
+
 def test_calls_that_were_in_flight_at_a_kill_count_as_spent(project, server):
-    server.reply = server.hang
+    hang_after_the_first(server)
     project.flow(loop("{tokens: 500}"))
-    project.crash(lambda: len(server.requests) >= 5)
+    project.crash(lambda: len(server.requests) >= 6)
     server.script(chat("ok"))
     (lost,) = project.json("usage", "abc")
-    assert lost["presumed_calls"] == 5 and 400 < lost["tokens"] <= 500
+    assert lost["presumed_calls"] == 5 and 450 < lost["tokens"] <= 500
     project.run(code=3)
-    assert len(server.requests) == 5
+    assert len(server.requests) == 6
 
 
 def test_two_sessions_at_once_share_a_days_budget(project, server):
@@ -58,9 +70,9 @@ def test_two_sessions_at_once_share_a_days_budget(project, server):
 
 
 def test_a_dead_sessions_reservations_do_not_hold_up_another(project, server):
-    server.reply = server.hang
+    hang_after_the_first(server)
     project.flow(loop("{tokens: 500, per: day}"))
-    project.crash(lambda: len(server.requests) >= 5)
+    project.crash(lambda: len(server.requests) >= 6)
     assert "today" in project.run(session="other", code=3)["waiting"][0]["reason"]
 
 
