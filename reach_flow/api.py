@@ -81,4 +81,6 @@ def request_to_resume(request: RunRequest) -> RunRequest:
     """The request with the workflow and the root that its session last ran with."""
     with read_session(request.place, request.session or "") as reader:
         place = Place(reader.root, reader.database.path.parent)
-        return structs.replace(request, workflow=reader.root / reader.session.path, place=place, revives=True)
+        return structs.replace(
+            request, workflow=reader.root / reader.session.path, place=place, revives=True, is_direct=True
+        )

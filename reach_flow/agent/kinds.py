@@ -14,10 +14,9 @@ from reach_flow.core.values import Json
 from reach_flow.steps.llm import Llm
 from reach_flow.tools.permissions import Grant, Permissions
 from reach_flow.tools.tool import HostContext
-from reach_flow.tools.toolbox import open_tools, tool_faults, tools_fingerprint
+from reach_flow.tools.toolbox import CONVERSATION_TOOLS, open_tools, tool_faults, tools_fingerprint
 
 _BYTES_PER_TOKEN = 3
-_CONVERSATION_TOOLS = ("remember", "recall", "read_result")
 
 
 class Agent(Llm, frozen=True, kw_only=True):
@@ -63,7 +62,7 @@ class Agent(Llm, frozen=True, kw_only=True):
 
 
 def _outer_tools(names: Iterable[str], declared: Mapping[str, object]) -> list[str]:
-    return [name for name in names if name not in _CONVERSATION_TOOLS or name in declared]
+    return [name for name in names if name not in CONVERSATION_TOOLS or name in declared]
 
 
 class Tool(StepKind, frozen=True, kw_only=True):

@@ -78,6 +78,9 @@ async def _attend(
         return api.RunResult(
             progress.session or request.session, status, error=known.message
         ), known.exit_code
+    if progress.session is None:
+        # No tick was due, and cron would mail any word of it.
+        return result, 0
     has_output = result.status == "succeeded" or result.output is not None
     if has_output and not options.json and not progress.has_streamed(result.output):
         print_output(result.output)

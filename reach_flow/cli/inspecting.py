@@ -12,9 +12,12 @@ _STATUSES = ("running", "succeeded", "failed", "waiting", "paused", "interrupted
 @click.command()
 @click.option("--status", type=click.Choice(_STATUSES), help="Only sessions with this status.")
 @click.option("--workflow", metavar="NAME", help="Only sessions of this workflow.")
-@click.option("-n", "--limit", type=click.IntRange(1), metavar="N", help="Only the newest N.")
+@click.option(
+    "-n", "--limit", type=click.IntRange(1), default=100, metavar="N", help="The newest N, by default 100."
+)
+@click.option("--all", "every", is_flag=True, help="All of them.")
 @with_options
-def sessions(options: Options, status: str | None, workflow: str | None, limit: int | None) -> None:
+def sessions(options: Options, status: str | None, workflow: str | None, limit: int, every: bool) -> None:
     """List sessions, newest first.
 
     \b
@@ -23,8 +26,11 @@ def sessions(options: Options, status: str | None, workflow: str | None, limit: 
     from reach_flow import api
     from reach_flow.cli import printing, views
 
-    rows = list(islice(api.list_sessions(options.place, status, workflow), limit))
-    printing.print_json(rows) if options.json else views.print_sessions(rows)
+    rows = list(islice(api.list_sessions(options.place, status, workflow), None if every else limit + 1))
+    shown = rows if every else rows[:limit]
+    printing.print_json(shown) if options.json else views.print_sessions(shown)
+    if len(shown) < len(rows) and not options.quiet:
+        printing.say("there are older ones; --all lists them")
 
 
 @click.command()

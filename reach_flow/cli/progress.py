@@ -111,6 +111,8 @@ class Progress:
 
     def _run_started(self, event: events.RunStarted) -> None:
         self.session, self._was = event.session, event.was
+        self._waiting.clear()
+        self._shown.clear()
         if event.was != "succeeded":
             how = "started" if event.was == "new" else f"continuing (it was {event.was})"
             self._tell(f"session {event.session}: {how}")
@@ -119,7 +121,7 @@ class Progress:
         self._active.clear()
         counts, name = event.counts, f"session {self.session}"
         if event.status == self._was == "succeeded" and not (counts.ran or counts.failed):
-            self._tell(f"{name}: nothing to do, it is up to date (another --session starts afresh)")
+            self._tell(f"{name}: nothing to do; to start afresh use another --session, or add a `schedule`")
             return
         figures = describe_counts(structs.asdict(counts)) or "nothing ran"
         figures += f", {format_cost(event.usage.tokens, event.usage.usd)}" if event.usage.tokens else ""

@@ -29,6 +29,15 @@ def _run_options(function: F) -> F:
     return function
 
 
+def _schedule_options(function: F) -> F:
+    function = click.option("--at", metavar="TIME", help="Under a schedule, act as if it were this time.")(
+        function
+    )
+    return click.option("--schedule", metavar="CRON", help="Run once for each tick of this schedule.")(
+        function
+    )
+
+
 def _questions(function: F) -> F:
     function = click.option("--step", is_flag=True, help="Ask before each step.")(function)
     return click.option("-y", "--yes", is_flag=True, help="Do not ask before redoing many model calls.")(
@@ -40,6 +49,7 @@ def _questions(function: F) -> F:
 @click.argument("workflow", type=click.Path(path_type=Path))
 @click.option("-s", "--session", metavar="ID", help="The session to start or continue.")
 @click.option("--new", is_flag=True, help="Start a session, even if an unfinished one could be continued.")
+@_schedule_options
 @_run_options
 @_questions
 @with_options
@@ -89,6 +99,7 @@ def resume(options: Options, session: str | None, every: bool, **settings: Any) 
 @click.command()
 @click.argument("workflow", type=click.Path(path_type=Path))
 @click.option("-s", "--session", metavar="ID", help="The session that would be started or continued.")
+@_schedule_options
 @_run_options
 @with_options
 def plan(options: Options, workflow: Path, **settings: Any) -> None:

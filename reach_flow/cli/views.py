@@ -51,6 +51,15 @@ def print_step(view: Row, whole: bool) -> None:
 
 
 def print_plan(plan: Row) -> None:
+    if schedule := plan.get("schedule"):
+        print(
+            f"schedule {schedule['name']}: {schedule['cron']} in {schedule['timezone']}",
+            *schedule["remarks"],
+            sep="\n",
+        )
+        print(f"due: {', '.join(schedule['due']) or 'nothing'}\nnext: {', '.join(schedule['next'])}")
+        if not schedule["due"]:
+            return
     rows = []
     for step in plan["steps"]:
         items = "" if step["addresses"] == [step["step"]] else counted(len(step["addresses"]), "item")

@@ -24,5 +24,9 @@ def fork(reader: SessionReader, new_id: str) -> None:
             raise StoreError(f"cannot copy the session's folder: {error}") from None
         status = "paused" if original.status == "cancelled" else original.status
         copy_session(
-            database, original, structs.replace(original, number=0, id=new_id, named=True, status=status)
+            database,
+            original,
+            structs.replace(
+                original, number=0, id=new_id, named=True, status=status, schedule=None, tick=None
+            ),
         )

@@ -3,29 +3,38 @@
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from reach_flow.control.given_inputs import given_inputs
 from reach_flow.control.requests import RunRequest
-from reach_flow.core.errors import SessionCancelled, StepError, UsageError
+from reach_flow.core.errors import SessionBusy, SessionCancelled, StepError, UsageError
 from reach_flow.core.names import listed
 from reach_flow.core.secrets import Secrets, guess_secrets
 from reach_flow.core.values import Json, decode, encode
 from reach_flow.engine.services import Services
 from reach_flow.steps.registry import Kinds
-from reach_flow.store.database import Database
+from reach_flow.store.database import Database, Statement
+from reach_flow.store.schedules import find_schedule
 from reach_flow.store.sessions import Hold, Session, find_session, last_unnamed_session
 from reach_flow.workflow.definition import Workflow
 from reach_flow.workflow.inputs import bind_inputs
 from reach_flow.workflow.loader import load_workflow
 from reach_flow.workflow.project import Project, locate_project
+from reach_flow.workflow.schedule import Schedule, parse_cron
 
 _LONGEST_ID_BYTES = 200
 _HOW_TO_GIVE = "-i NAME=VALUE"
+
+
+class Loaded(Struct):
+    project: Project
+    workflow: Workflow
+    secrets: Secrets
+    given: dict[str, Json]
 
 
 class Opened(Struct):
@@ -36,47 +45,110 @@ class Opened(Struct):
     workflow: Workflow
     inputs: dict[str, Json]
     secrets: Secrets
+    also_save: Sequence[Statement] = ()
+    """In the commit that starts the run."""
 
 
-@contextmanager
-def opened_session(request: RunRequest, services: Services, dry: bool = False) -> Iterator[Opened]:
-    """A dry one is neither held nor, if there is no state yet, given any."""
+def load(request: RunRequest, services: Services | None = None) -> Loaded:
+    """With `services`, those that the steps will need start meanwhile."""
     if request.session is not None:
         check_session_id(request.session)
     project = locate_project(request.workflow, request.place.root, request.place.state)
     known = peek(request, project)
-    likely_idle = dry or (known is not None and known.status == "succeeded")
-    kinds = Kinds(lambda kind: None if likely_idle else kind.warm_up(services.get))
-    workflow = load_workflow(
-        request.workflow, project, kinds, request.model or (known.model if known else None)
-    )
+    is_busy = known is None or known.status != "succeeded"
+    kinds = Kinds(lambda kind: kind.warm_up(services.get) if services and is_busy else None)
+    model = request.model or (known.model if known else _model_of_schedule(request, project))
+    workflow = load_workflow(request.workflow, project, kinds, model)
     secrets = secrets_of(project, workflow)
-    given = given_inputs(request, workflow, project, secrets)
+    return Loaded(project, workflow, secrets, given_inputs(request, workflow, project, secrets))
+
+
+@contextmanager
+def database_of(loaded: Loaded, dry: bool = False) -> Iterator[Database]:
+    """A run that is refused, or only planned, leaves no state behind."""
     with ExitStack() as stack:
-        path = project.database
+        path = loaded.project.database
         if not path.exists():
-            # A run that is refused leaves no state behind.
-            bind_inputs(workflow.inputs, given, _HOW_TO_GIVE)
+            bind_inputs(loaded.workflow.inputs, loaded.given, _HOW_TO_GIVE)
             if dry:
                 from tempfile import TemporaryDirectory
 
                 path = Path(stack.enter_context(TemporaryDirectory()), path.name)
-        database = stack.enter_context(Database(path))
-        session_id = request.session or _unnamed_id(request, database, workflow, given, secrets)
+        yield stack.enter_context(Database(path))
+
+
+def schedule_of(loaded: Loaded, database: Database, request: RunRequest) -> Schedule | None:
+    """None if the request is about one session."""
+    schedule = loaded.workflow.schedule
+    if request.schedule is not None:
+        try:
+            schedule = structs.replace(schedule or Schedule(""), cron=parse_cron(request.schedule))
+        except ValueError as error:
+            raise UsageError(f"--schedule: {error}") from None
+    if schedule and request.session and (named := find_session(database, request.session)) and named.schedule:
+        schedule = None
+    if request.at and (schedule is None or request.new):
+        raise UsageError(
+            "--at chooses a tick of a schedule",
+            fix="add `schedule` or --schedule, and name no single session",
+        )
+    return None if request.new or request.is_direct else schedule
+
+
+@contextmanager
+def opened_session(
+    loaded: Loaded, database: Database, request: RunRequest, dry: bool = False, tick: Session | None = None
+) -> Iterator[Opened]:
+    """A dry one is not held. `tick` comes from a caller that holds its schedule."""
+    project, workflow, secrets = loaded.project, loaded.workflow, loaded.secrets
+    session_id = request.session or _unnamed_id(request, database, workflow, loaded.given, secrets)
+    with ExitStack() as holds:
         if not dry:
-            stack.enter_context(Hold(database, session_id))
-        session = find_session(database, session_id) or _new_session(session_id, request, workflow)
+            holds.enter_context(Hold(database, session_id))
+        session = (
+            find_session(database, session_id)
+            or tick
+            or new_session(session_id, workflow, request.session is not None)
+        )
+        if tick:
+            session.due_seen, session.previous = tick.due_seen, tick.previous
+        elif session.schedule and not dry:
+            holds.enter_context(hold_schedule(database, session.schedule))
         _check_session(session, request, workflow)
-        given = _stored_inputs(session, workflow, given, secrets) | given
+        given = _stored_inputs(session, workflow, loaded.given, secrets) | loaded.given
         inputs = bind_inputs(workflow.inputs, given, _HOW_TO_GIVE)
         if session.model and not request.model and workflow.settings.model != session.model:
-            workflow = load_workflow(request.workflow, project, kinds, session.model)
+            workflow = load_workflow(request.workflow, project, Kinds(), session.model)
         session.inputs, session.model = secrets.seal(given).decode(), request.model or session.model
-        session.path = str(workflow.path).removeprefix(os.path.join(project.root, ""))
-        session.root = os.path.relpath(project.root, project.state)
+        (session.path, session.root), session.version = place_of(loaded), workflow.version
         if session.status == "running":
             session.status = "interrupted"
         yield Opened(project, database, session, workflow, inputs, secrets)
+
+
+def hold_schedule(database: Database, name: str) -> Hold:
+    try:
+        return Hold(database, f"{name}/")
+    except SessionBusy:
+        raise SessionBusy(
+            f'a tick of "{name}" is still running', fix="none is needed: a later call goes on"
+        ) from None
+
+
+def place_of(loaded: Loaded) -> tuple[str, str]:
+    """The workflow from the root, and the root from the state, so that a project can be moved."""
+    root = loaded.project.root
+    return str(loaded.workflow.path).removeprefix(os.path.join(root, "")), os.path.relpath(
+        root, loaded.project.state
+    )
+
+
+def _model_of_schedule(request: RunRequest, project: Project) -> str | None:
+    if not project.database.exists():
+        return None
+    with Database(project.database) as database:
+        state = find_schedule(database, request.session or request.workflow.stem)
+    return state.model if state and not request.new else None
 
 
 def check_session_id(session_id: str) -> None:
@@ -123,8 +195,8 @@ def fresh_id(workflow_name: str) -> str:
     return f"{name}-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}".lstrip("-")
 
 
-def _new_session(session_id: str, request: RunRequest, workflow: Workflow) -> Session:
-    named, now = request.session is not None, time.time()
+def new_session(session_id: str, workflow: Workflow, named: bool) -> Session:
+    now = time.time()
     return Session(0, session_id, workflow.name, "", "", named, "{}", None, "new", None, now, now)
 
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 
 from msgspec import structs
 
-from reach_flow.control.opening import Opened, opened_session
+from reach_flow.control.opening import Opened, database_of, load, opened_session, schedule_of
 from reach_flow.control.requests import RunRequest
 from reach_flow.core import addresses
-from reach_flow.core.events import Event, Listener, Notice, Spared
+from reach_flow.core.events import Counts, Event, Listener, Notice, Spared
 from reach_flow.engine.planning import Entry, Plan
 from reach_flow.engine.reasons import summarise
 from reach_flow.engine.run import Run
@@ -20,23 +20,48 @@ from reach_flow.store.queries import Row
 
 
 async def plan_session(request: RunRequest) -> Row:
+    """Under a schedule, the steps are those of the first tick that is due."""
+    loaded = load(request)
+    with database_of(loaded, dry=True) as database:
+        schedule, tick, about = schedule_of(loaded, database, request), None, {}
+        if schedule:
+            from reach_flow.control.agenda import Agenda
+            from reach_flow.control.ticking import foresee_ticks
+
+            agenda = Agenda(schedule, loaded, database, request, dry=True)
+            due, ticks = foresee_ticks(agenda)
+            about = {"schedule": ticks | {"remarks": agenda.remarks}}
+            if not due:
+                return _as_row(None, {}, Counts(), None, []) | about
+            request, loaded = agenda.request_for(tick := due[0])
+        with opened_session(loaded, database, request, dry=True, tick=tick) as opened:
+            return await _plan(opened, request) | about
+
+
+async def _plan(opened: Opened, request: RunRequest) -> Row:
     remarks: list[Event] = []
     services = Services()
     try:
-        with opened_session(request, services, dry=True) as opened:
-            run = _dry_run(opened, request.flags, services, remarks.append)
-            run.steering.apply()
-            plan = await _foresee(opened, run)
+        run = _dry_run(opened, request.flags, services, remarks.append)
+        run.steering.apply()
+        plan = await _foresee(opened, run)
     finally:
         await services.close()
     run.files.report_excuses()
+    session_id = opened.session.id if opened.session.number or request.session else None
+    return _as_row(session_id, plan.entries, run.counts, run.steering.paused, remarks)
+
+
+def _as_row(
+    session_id: str | None, entries: dict[str, Entry], counts: Counts, pause: str | None, remarks: list[Event]
+) -> Row:
     return {
-        "session": opened.session.id if opened.session.number or request.session else None,
-        "steps": _by_step(plan.entries),
-        "reused": run.counts.reused,
-        "skipped": run.counts.skipped,
-        "estimate": total_cost(plan.entries.values()),
-        "pause": run.steering.paused,
+        "session": session_id,
+        "steps": _by_step(entries),
+        "reused": counts.reused,
+        "skipped": counts.skipped,
+        "estimate": total_cost(entries.values()),
+        "pause": pause,
         "notes": [str(event) for event in remarks if isinstance(event, Spared | Notice)],
     }
 

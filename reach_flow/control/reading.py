@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Self
 
@@ -19,6 +20,7 @@ from reach_flow.store.sessions import Session, find_session, true_status
 from reach_flow.workflow.project import Project
 
 _FOLLOW_SECONDS = 0.2
+_MOST_COMPARED = 2000
 
 
 def list_sessions(project: Project, status: str | None = None, workflow: str | None = None) -> Iterator[Row]:
@@ -187,7 +189,7 @@ def _nested(steps: dict[str, Row]) -> list[Row]:
 def _session_named(database: Database, session_id: str) -> Session:
     session = find_session(database, session_id) if session_id.isprintable() else None
     if session is None:
-        known = [row["id"] for row in Queries(database).sessions()]
+        known = [row["id"] for row in islice(Queries(database).sessions(), _MOST_COMPARED)]
         raise UsageError(
             f'there is no session "{session_id}"', fix=_nearest_of(session_id, known, "sessions")
         )

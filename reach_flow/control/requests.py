@@ -22,6 +22,11 @@ class RunRequest(Struct, kw_only=True):
     session: str | None = None
     new: bool = False
     flags: Flags = field(default_factory=Flags)
+    schedule: str | None = None
+    at: str | None = None
+    """Under a schedule: act as if it were this time."""
+    is_direct: bool = False
+    """The session is meant itself, even if the workflow has a schedule."""
     streams: bool = False
     """Send an agent's replies to the listener as they come."""
     revives: bool = False

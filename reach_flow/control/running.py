@@ -4,17 +4,19 @@ import time
 
 from msgspec import UNSET, structs
 
-from reach_flow.control.opening import Opened, opened_session
+from reach_flow.control.opening import Opened, database_of, load, opened_session, schedule_of
 from reach_flow.control.plans import foresee_rest, total_cost
 from reach_flow.control.requests import RunRequest, RunResult
 from reach_flow.core.errors import UsageError
 from reach_flow.core.events import Ask, Listener, RunEnded, RunStarted
 from reach_flow.core.fault_points import fault_point
+from reach_flow.core.values import encode
 from reach_flow.engine.driver import Stopper, drive
 from reach_flow.engine.person import Person
 from reach_flow.engine.run import Run
 from reach_flow.engine.services import Services
 from reach_flow.engine.steering import Flags, Steering
+from reach_flow.store.decisions import current_user
 from reach_flow.store.journal import Journal
 from reach_flow.store.sessions import save_session
 from reach_flow.store.spending import forfeit_leftovers
@@ -26,18 +28,36 @@ async def run_session(
     """With `ask`, questions go to a person at once. Without it, the run ends `waiting` for approvals."""
     if request.flags.step and ask is None:
         raise UsageError("--step needs somebody to ask", fix="use --until ID instead")
-    began, services, rest = time.monotonic(), Services(), None
+    services = Services()
     try:
-        with opened_session(request, services) as opened:
-            run = _start(opened, request.flags, services, listener)
-            run.streams = request.streams
-            if ask:
-                run.person = Person(run, ask, lambda: foresee_rest(opened, run, request.flags))
-            ending = await drive(run, opened.workflow, opened.inputs, stopper)
-            if request.flags.limit and ending.pause:
-                rest = total_cost((await foresee_rest(opened, run, Flags())).entries.values())
+        loaded = load(request, services)
+        with database_of(loaded) as database:
+            schedule = schedule_of(loaded, database, request)
+
+            async def run_one(opened: Opened, request: RunRequest) -> RunResult:
+                run = _start(opened, request.flags, services, listener)
+                run.streams, run.most_runs = request.streams, schedule.max_runs if schedule else 0
+                if ask:
+                    run.person = Person(run, ask, lambda: foresee_rest(opened, run, request.flags))
+                return await _advance(opened, run, stopper)
+
+            if schedule is None:
+                with opened_session(loaded, database, request) as opened:
+                    return await run_one(opened, request)
+            from reach_flow.control.agenda import Agenda
+            from reach_flow.control.ticking import run_due
+
+            agenda = Agenda(schedule, loaded, database, request, dry=False)
+            return await run_due(agenda, loaded, database, request, listener, run_one)
     finally:
         await services.close()
+
+
+async def _advance(opened: Opened, run: Run, stopper: Stopper) -> RunResult:
+    began, rest, listener = time.monotonic(), None, run.emit
+    ending = await drive(run, opened.workflow, opened.inputs, stopper)
+    if run.steering.flags.limit and ending.pause:
+        rest = total_cost((await foresee_rest(opened, run, Flags())).entries.values())
     seconds = time.monotonic() - began
     listener(RunEnded("", ending.status, run.counts, run.spending, seconds, ending.error, ending.pause, rest))
     waiting = [{"step": each.address, "reason": each.reason} for each in run.waiting.values()]
@@ -59,11 +79,12 @@ def _start(opened: Opened, flags: Flags, services: Services, listener: Listener)
     journal = Journal(opened.database, session)
     steering = Steering(flags, opened.workflow.block.patterns(), journal)
     running = structs.replace(session, status="running", error=None)
-    save_session(opened.database, running)
+    save_session(opened.database, running, opened.also_save)
     session.number = running.number
     fault_point("after_start")
     listener(RunStarted("", session.id, session.workflow, session.status))
     run = Run(opened.project, journal, opened.secrets, steering, services, listener)
+    journal.begin_run(current_user(), encode(flags))
     forfeit_leftovers(journal)
     for name in steering.apply():
         run.notice(f"--rerun {name} goes on from where an earlier run left it")

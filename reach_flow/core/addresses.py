@@ -7,6 +7,9 @@ import re
 from collections.abc import Container
 
 ROOT = ""
+HOOK_NAMES = ("on_success", "on_failure", "on_waiting", "finally")
+HOOKS = tuple(f"{name}#" for name in HOOK_NAMES)
+"""How the addresses of hooks start. The round is the number of the outcome."""
 _KEY = re.compile(r"\[(?:[^\]\\]|\\.)*\]", re.DOTALL)
 _PART = re.compile(f"{_KEY.pattern}|[.#]", re.DOTALL)
 

@@ -95,6 +95,8 @@ class Waiting(StepError):
         super().__init__(message, detail=detail, permanent=True)
         self.action = action
         """What settles it: `approve`, `resolve` or a higher `budget`."""
+        self.wake_at: float | None = None
+        """When another run may get further by itself."""
         self.asks_for = list(asks_for)
         """The inputs that the command must give."""
 

@@ -87,6 +87,7 @@ class Waits(Event):
     action: str
     asks_for: list[str]
     detail: str
+    wake_at: float | None
 
 
 class Finished(Event):

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from reach_flow.core.errors import StepError, Waiting
@@ -10,7 +10,7 @@ from reach_flow.core.units import format_time
 from reach_flow.core.values import Json, digest
 from reach_flow.engine.results import Result
 from reach_flow.store.decisions import Decision, answer_to, recording
-from reach_flow.workflow.definition import Block, Step
+from reach_flow.workflow.definition import Block
 from reach_flow.workflow.inputs import Input, inputs_from_data
 
 if TYPE_CHECKING:
@@ -30,29 +30,13 @@ def earlier_outputs(visit: "Visit") -> dict[str, Json]:
             parts[f"the item of {step.id}"] = inner.scope[step.loop.name]
             feeders |= step.loop.feeders
         if inner.block and outer:
-            for before in _needed(inner.block, step):
-                for each in _with_shared(before):
-                    if each.id not in feeders:
-                        parts.setdefault(f"the output of {each.id}", []).append(
-                            _state(outer.scope["steps"][each.id])
-                        )
+            for each in Block(inner.block.needed_by(step)).with_shared_steps():
+                if each.id not in feeders:
+                    parts.setdefault(f"the output of {each.id}", []).append(
+                        _state(outer.scope["steps"][each.id])
+                    )
         inner = outer
     return parts | {"an input": list({id(inputs): inputs for inputs in parts["an input"] if inputs}.values())}
-
-
-def _needed(block: Block, step: Step) -> list[Step]:
-    places, waiting = set(), list(step.needs)
-    while waiting:
-        if (place := waiting.pop()) not in places:
-            places.add(place)
-            waiting += block.steps[place].needs
-    return [block.steps[place] for place in places]
-
-
-def _with_shared(step: Step) -> Iterator[Step]:
-    yield step
-    if step.shares_steps and step.block:
-        yield from (each for inner in step.block.steps for each in _with_shared(inner))
 
 
 def _state(result: Result) -> str:
@@ -81,7 +65,9 @@ async def decided(
         )
     if decision is None:
         required = [name for name, spec in declared.items() if spec.required]
-        raise Waiting(f"it needs approval: {message}", action="approve", asks_for=required)
+        waiting = Waiting(f"it needs approval: {message}", action="approve", asks_for=required)
+        waiting.wake_at = asked["deadline"]
+        raise waiting
     if decision.verb == "reject":
         comment = f": {decision.comment}" if decision.comment else ""
         raise StepError(

@@ -1,7 +1,7 @@
 """Runs sibling steps, each as soon as the steps that it needs have ended."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 
 from reach_flow.core import addresses
 from reach_flow.engine.results import Last, Result, Steps, Unforeseen
@@ -17,7 +17,7 @@ async def walk_block(outer: Visit, block: Block, walk_step: Callable[[Visit], Aw
     results: dict[int, Result] = {}
     waiting_for = [len(step.needs) for step in steps]
     ready = [place for place, step in enumerate(steps) if not step.needs]
-    steering = outer.run.steering
+    steering, pinned = outer.run.steering, _pinned(outer, block)
     running: dict[asyncio.Future[Result], int] = {}
 
     def start(place: int) -> Awaitable[Result]:
@@ -29,6 +29,8 @@ async def walk_block(outer: Visit, block: Block, walk_step: Callable[[Visit], Aw
             joined([results[need].upstream for need in step.needs] or [outer.upstream]),
         )
         visit.step, visit.block = step, block
+        if step.id in pinned:
+            visit.rerun, visit.is_pinned = "never", True
         return walk_step(visit)
 
     def end(place: int, result: Result) -> None:
@@ -65,6 +67,21 @@ async def walk_block(outer: Visit, block: Block, walk_step: Callable[[Visit], Aw
         await cancel_all(list(running))
     outer.halted = False
     return _block_result(outer, block, results)
+
+
+def _pinned(outer: Visit, block: Block) -> Collection[str]:
+    """Within a tick, what an effect was made from stays, or the cursor would pass unsent data."""
+    journal = outer.run.journal
+    spent = (
+        outer.run.effects.steps_with_spent(outer.address)
+        if journal.session.schedule and journal.effects
+        else ()
+    )
+    return (
+        {before.id for step in block.steps if step.id in spent for before in block.needed_by(step)}
+        if spent
+        else ()
+    )
 
 
 async def cancel_all(tasks: "list[asyncio.Future[Result]] | list[asyncio.Task[None]]") -> None:

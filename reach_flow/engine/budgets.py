@@ -97,6 +97,8 @@ class Meter:
         self.interrupt(0)
         waiting = Waiting(claim.shortfall, action="budget")
         waiting.happened = False
+        if any(budget.per == "day" for budget in claim.ctx.visit.surroundings.budgets):
+            waiting.wake_at = spending.midnight(days_on=1)
         return Stopped() if was_shut else waiting
 
     def interrupt(self, signal_number: int) -> None:

@@ -2,10 +2,13 @@
 
 import asyncio
 import signal
+from collections.abc import Coroutine
 from contextlib import suppress
+from typing import Any, TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
+from reach_flow.core.events import Counts
 from reach_flow.core.fault_points import fault_point
 from reach_flow.core.units import format_duration
 from reach_flow.core.values import Json
@@ -15,6 +18,7 @@ from reach_flow.engine.whole import walk_whole
 from reach_flow.store.sessions import is_asked_to_stop, saving
 from reach_flow.workflow.definition import Workflow
 
+T = TypeVar("T")
 GRACE_SECONDS = 5
 _TICK_SECONDS = 0.2
 
@@ -43,23 +47,7 @@ class Ending(Struct):
 
 async def drive(run: Run, workflow: Workflow, inputs: dict[str, Json], stopper: Stopper) -> Ending:
     cancelled = asyncio.Event()
-    walking = asyncio.create_task(walk_whole(run, workflow, inputs))
-    helpers = [
-        asyncio.create_task(_keep_time(run, cancelled)),
-        asyncio.create_task(_stop_when_asked(run, stopper, cancelled)),
-    ]
-    try:
-        finished, _ = await asyncio.wait(
-            [walking, *helpers], timeout=workflow.timeout, return_when=asyncio.FIRST_COMPLETED
-        )
-    finally:
-        for task in (walking, *helpers):
-            task.cancel()
-        await asyncio.wait([walking, *helpers])
-        await run.close()
-    for task in finished:
-        task.result()
-    result = walking.result() if walking in finished else None
+    result = await _attend(run, walk_whole(run, workflow, inputs), workflow.timeout, stopper, cancelled)
     if result is not None and result.lets_pass and not run.steering.paused:
         ending = Ending("succeeded", _shown(run, result))
     elif cancelled.is_set():
@@ -71,8 +59,56 @@ async def drive(run: Run, workflow: Workflow, inputs: dict[str, Json], stopper: 
         ending = Ending("failed", error=f"the run timed out after {limit} (the workflow's `timeout`)")
     else:
         ending = _short_of_success(run, result)
-    _record(run, ending)
+    wake_times = [waits.wake_at for waits in run.waiting.values() if waits.wake_at is not None]
+    if workflow.hooks and run.root and ending.status in ("succeeded", "failed", "waiting"):
+        if not await _tell(run, workflow, ending, stopper, cancelled):
+            wake_times.append(0)
+        if run.stopping.is_set():
+            ending = Ending("cancelled" if cancelled.is_set() else "interrupted")
+    _record(run, ending, min(wake_times, default=None))
     return ending
+
+
+async def _attend(
+    run: Run, work: Coroutine[Any, Any, T], timeout: float | None, stopper: Stopper, cancelled: asyncio.Event
+) -> T | None:
+    """None if the work had to be cut off."""
+    working = asyncio.create_task(work)
+    helpers = [
+        asyncio.create_task(_keep_time(run, cancelled)),
+        asyncio.create_task(_stop_when_asked(run, stopper, cancelled)),
+    ]
+    try:
+        finished, _ = await asyncio.wait(
+            [working, *helpers], timeout=timeout, return_when=asyncio.FIRST_COMPLETED
+        )
+    finally:
+        for task in (working, *helpers):
+            task.cancel()
+        await asyncio.wait([working, *helpers])
+        await run.close()
+    for task in finished:
+        task.result()
+    return working.result() if working in finished else None
+
+
+async def _tell(
+    run: Run, workflow: Workflow, ending: Ending, stopper: Stopper, cancelled: asyncio.Event
+) -> bool:
+    """Whether all hooks have run. The session is `running` until then, so a crash cannot lose them."""
+    from reach_flow.engine.hooks import note_outcome, run_hooks
+
+    journal, outcomes = run.journal, note_outcome(run, ending.status, ending.output, ending.error)
+    journal.queue(saving(structs.replace(journal.session, status="running")))
+    journal.commit()
+    fault_point("before_hooks")
+    own = run.counts, run.waiting
+    run.counts, run.waiting, run.halted, run.vault.mode = Counts(), {}, False, "reveal"
+    run.busy.clear()
+    await _attend(run, run_hooks(run, workflow, outcomes), workflow.timeout, stopper, cancelled)
+    run.counts, run.waiting = own
+    fault_point("after_hooks")
+    return outcomes[-1].is_told
 
 
 def _short_of_success(run: Run, result: Result) -> Ending:
@@ -91,7 +127,7 @@ def _shown(run: Run, result: Result) -> Json:
     return run.secrets.hide(result.output)
 
 
-def _record(run: Run, ending: Ending) -> None:
+def _record(run: Run, ending: Ending, wake_at: float | None) -> None:
     """In one commit, so that the status never tells of a `--rerun` that the journal has forgotten."""
     journal, session = run.journal, run.journal.session
     run.files.finish()
@@ -105,6 +141,10 @@ def _record(run: Run, ending: Ending) -> None:
     if ending.status in ("succeeded", "failed") or ending.pause:
         run.steering.close_reruns(ending.status == "succeeded")
     session.status, session.error = ending.status, ending.error
+    session.runs += ending.status in ("failed", "waiting") or wake_at is not None
+    # What is only worth another try gets a few.
+    session.wake_at = wake_at if wake_at or session.runs < run.most_runs else None
+    journal.end_run(ending.status)
     journal.queue(saving(session))
     fault_point("before_end")
     journal.commit()

@@ -32,6 +32,7 @@ class Effects:
         """Effects that match nothing any more, by the loop that lost their item, or under "" their step."""
         self._stepless_items: dict[tuple[str, ...], Effect] = {}
         self._by_host: dict[str, dict[str, None]] | None = None
+        self._spent_inside: dict[str, set[str]] | None = None
         self._suspected: set[str] = set()
 
     def key_of(self, address: str) -> str:
@@ -71,9 +72,23 @@ class Effects:
             self._journal.save_effect_state(effect)
         return self.spent(ctx.address)
 
+    def steps_with_spent(self, outer: str) -> Collection[str]:
+        """The ids of the steps right inside this address that are, or hold, an effect that has happened."""
+        if self._spent_inside is None:
+            self._spent_inside = {}
+            for effect in self._effects.values():
+                chain = ["", *addresses.outer_addresses(effect.address), effect.address]
+                for around, inner in pairwise(chain) if effect.state in ("happened", "done") else ():
+                    self._spent_inside.setdefault(around, set()).add(inner[len(around) :].lstrip("."))
+        return self._spent_inside.get(outer, ())
+
     def note_patterns(self, plain_patterns: Collection[str]) -> None:
         stepless = [
-            effect for effect in self._effects.values() if not addresses.fits(effect.pattern, plain_patterns)
+            effect
+            for effect in self._effects.values()
+            if not (
+                addresses.fits(effect.pattern, plain_patterns) or effect.address.startswith(addresses.HOOKS)
+            )
         ]
         self._note_orphans("", stepless)
         # Forgiveness covers only the items that were in the list at the time.
@@ -128,7 +143,7 @@ class Effects:
         """Raises `Waiting` if only a person can say."""
         assert ctx.once
         effect = self._effects.get(ctx.address)
-        if effect is None and (doubt := self._suspicion(ctx)):
+        if effect is None and not ctx.address.startswith(addresses.HOOKS) and (doubt := self._suspicion(ctx)):
             effect = self.record(ctx, "unknown", doubt=doubt)
             effect.fingerprint = None
             self._journal.save_effect_state(effect)
@@ -169,7 +184,10 @@ class Effects:
             now = ctx.fingerprint or b""
             change = describe_change(with_rules_of(effect.fingerprint, now), now)
             message += f"; it is not sent again, since {change}"
-        return Waiting(message, action="resolve", detail=detail)
+        waiting = Waiting(message, action="resolve", detail=detail)
+        if (ctx.once and ctx.once.check) or self._may_resend(ctx, effect):
+            waiting.wake_at = 0
+        return waiting
 
     def record(
         self, ctx: "Context", state: str, doubt: str | None = None, reply: bytes | None = None

@@ -17,6 +17,8 @@ class SessionFolder(Mapping[str, Json]):
     """Also what templates read as `session`. Nothing is made until it is asked for."""
 
     def __init__(self, state: Path, session: Session, secrets: Secrets, is_dry: bool) -> None:
+        self.outcome: dict[str, Json] = {}
+        """For hooks: `status` and `error`."""
         self._is_dry = is_dry
         self._session = session
         self._secrets = secrets
@@ -34,7 +36,10 @@ class SessionFolder(Mapping[str, Json]):
             return str(self.path if self._is_dry else _private_folder(self.path))
         if key == "started_at":
             return format_time(self._session.started_at)
-        return {"id": self._session.id}[key]
+        session = self._session
+        return {"id": session.id, "workflow": session.workflow, "tick": session.tick_text, **self.outcome}[
+            key
+        ]
 
     def __iter__(self) -> Iterator[str]:
         return iter(SESSION_KEYS)

@@ -64,7 +64,7 @@ async def _walk(
     scope = host.scope | {**names, "steps": Steps(host.scope["steps"])}
     visit = host.inner(address, pattern, scope, Upstream(is_trial=host.upstream.is_trial))
     visit.step = structs.replace(step, position=host.step.position)
-    visit.since, visit.rerun, visit.made = ctx.since, "never", []
+    visit.since, visit.rerun, visit.is_pinned, visit.made = ctx.since, "never", True, []
     visit.in_loop, visit.tolerant, visit.timed = True, tolerant, ctx.isolated
     clock = run.journal.clock
     result = await walk_step(visit)

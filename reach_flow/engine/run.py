@@ -51,6 +51,9 @@ class Run:
         self.services = services
         self.emit = listener
         self.plan: Plan | None = None
+        self.root: Visit | None = None
+        self.most_runs = 0
+        """Under a schedule: how often this session is tried."""
         self.streams = False
         self.person: Person | None = None
         self.began = journal.clock

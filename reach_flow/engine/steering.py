@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from reach_flow.engine.visit import Visit
 
 
-class Flags(Struct, frozen=True, kw_only=True):
+class Flags(Struct, frozen=True, kw_only=True, omit_defaults=True):
     rerun: Sequence[str] = ()
     keep: Sequence[str] = ()
     retry_failed: bool = False

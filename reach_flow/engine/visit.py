@@ -55,6 +55,8 @@ class Visit(Struct, gc=False):
     """That of this step, or else of the nearest one around it that has any."""
     since: int | None = None
     """Set on an inner step of a host such as an agent: checkpoints up to then are of an earlier go."""
+    is_pinned: bool = False
+    """Its `rerun` is `never`, whatever the steps in it say."""
     block: Block | None = None
     """Set on a step itself, not on its items or rounds."""
     lock: str | None = None
@@ -72,7 +74,7 @@ class Visit(Struct, gc=False):
     def inner(self, address: str, pattern: str, scope: Scope, upstream: Upstream) -> "Visit":
         return Visit(
             self.run, self.surroundings, self, self.step, self.policy, address, pattern, scope, upstream,
-            self.in_loop, self.tolerant, self.timed, self.paced, self.rerun, self.since,
+            self.in_loop, self.tolerant, self.timed, self.paced, self.rerun, self.since, self.is_pinned,
         )  # fmt: skip
 
     def may_start(self) -> bool:
@@ -175,7 +177,7 @@ class Visit(Struct, gc=False):
             for text in (waiting.message, waiting.detail)
         )
         event = self.run.waiting[self.address] = Waits(
-            self.address, reason, waiting.action, waiting.asks_for, detail
+            self.address, reason, waiting.action, waiting.asks_for, detail, waiting.wake_at
         )
         if has_started and waiting.action == "resolve":
             self.run.journal.log(self.address, "engine", reason)
@@ -198,6 +200,7 @@ def enter_workflow(
         "env": Variables(outer.environment),
         "secrets": Variables(declared | guess_secrets(outer.environment, key_names)),
         "session": run.folder,
+        "previous": run.unsealed((run.journal.session.previous or "null").encode()),
     }
     own = render(workflow.env, scope)
     for name, value in own.items():

@@ -38,7 +38,7 @@ async def walk_step(visit: Visit) -> Result:
         policy = visit.policy = render(step.policy, visit.scope)
         visit.tolerant = visit.tolerant or policy.on_error == "continue"
         visit.paced = visit.paced or policy.rate_limit is not None
-        if policy.rerun and visit.since is None:
+        if policy.rerun and not visit.is_pinned:
             visit.rerun = policy.rerun
         if not render(step.when, visit.scope):
             return _skip(visit)

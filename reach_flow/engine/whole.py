@@ -26,6 +26,7 @@ async def walk_whole(run: Run, workflow: Workflow, inputs: dict[str, Json]) -> R
         )
         try:
             visit.surroundings, visit.scope = enter_workflow(run, workflow, inputs, outermost)
+            run.root = visit
             result = await walk_workflow(visit, workflow)
         except StepError as error:
             result = Result(run, "failed", visit.upstream, visit.report(error))
@@ -47,7 +48,7 @@ async def walk_whole(run: Run, workflow: Workflow, inputs: dict[str, Json]) -> R
 async def _retire_vanished_steps(run: Run, workflow: Workflow) -> None:
     if not run.journal.checkpoints:
         return
-    patterns = workflow.block.patterns()
+    patterns = workflow.block.patterns() | (workflow.hooks.patterns() if workflow.hooks else {})
     run.effects.note_patterns({pattern for pattern, is_plain in patterns.items() if is_plain})
     rows = run.journal.checkpoints.values()
     vanished = [

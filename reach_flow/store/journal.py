@@ -55,6 +55,7 @@ class Journal:
         self._large: list[Checkpoint] = []
         self._replied: list[Effect] = []
         self._waiters: list[asyncio.Future[None]] = []
+        self._run_began = 0.0
         self._was_solo = False
         self._solo_commits_left = 0
         self._failure: StoreError | None = None
@@ -88,6 +89,16 @@ class Journal:
 
     def queue(self, statement: Statement) -> None:
         self._queue.append(statement)
+
+    def begin_run(self, person: str, flags: bytes) -> None:
+        self._run_began = time.time()
+        self.write(
+            "REPLACE INTO runs VALUES (?, ?, ?, CAST(? AS TEXT), NULL, NULL)", self._run_began, person, flags
+        )
+
+    def end_run(self, status: str) -> None:
+        sql = "UPDATE runs SET ended_at = ?2, status = ?3 WHERE session = ?1 AND started_at = ?4"
+        self.write(sql, time.time(), status, self._run_began)
 
     def tick(self) -> int:
         self.clock += 1

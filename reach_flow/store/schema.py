@@ -14,7 +14,7 @@ MIGRATIONS: list[Callable[["Database"], None]] = []
 
 SCHEMA = """
 CREATE TABLE sessions (
-    number INTEGER PRIMARY KEY,
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
     id TEXT NOT NULL UNIQUE,
     workflow TEXT NOT NULL,
     path TEXT NOT NULL,
@@ -26,10 +26,46 @@ CREATE TABLE sessions (
         CHECK (status IN ('running', 'succeeded', 'failed', 'waiting', 'paused', 'interrupted', 'cancelled')),
     error TEXT,
     started_at REAL NOT NULL,
-    updated_at REAL NOT NULL
+    updated_at REAL NOT NULL,
+    outcomes TEXT NOT NULL,
+    version TEXT,
+    runs INTEGER NOT NULL,
+    wake_at REAL,
+    schedule TEXT,
+    tick REAL,
+    tick_text TEXT,
+    due_seen REAL,
+    previous TEXT,
+    CONSTRAINT tick_of_a_schedule CHECK ((schedule IS NULL) = (tick IS NULL))
 );
+CREATE INDEX ticks ON sessions (schedule, tick) WHERE schedule IS NOT NULL;
+CREATE INDEX ticks_by_status ON sessions (schedule, status, tick);
 CREATE INDEX sessions_by_status ON sessions (status);
 CREATE INDEX unnamed_sessions ON sessions (workflow) WHERE NOT named;
+
+CREATE TABLE schedules (
+    name TEXT PRIMARY KEY,
+    workflow TEXT NOT NULL,
+    path TEXT NOT NULL,
+    root TEXT NOT NULL,
+    cron TEXT NOT NULL,
+    timezone TEXT,
+    called_at REAL NOT NULL,
+    last_tick REAL,
+    dropped_until REAL NOT NULL,
+    inputs TEXT NOT NULL,
+    model TEXT
+);
+
+CREATE TABLE runs (
+    session INTEGER NOT NULL REFERENCES sessions,
+    started_at REAL NOT NULL,
+    person TEXT NOT NULL,
+    flags TEXT NOT NULL,
+    ended_at REAL,
+    status TEXT,
+    PRIMARY KEY (session, started_at)
+) WITHOUT ROWID;
 
 CREATE TABLE checkpoints (
     session INTEGER NOT NULL REFERENCES sessions,

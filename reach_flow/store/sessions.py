@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -29,20 +30,35 @@ class Session(Struct):
     error: str | None
     started_at: float
     updated_at: float
+    outcomes: str = "[]"
+    """For `hooks`, as JSON."""
+    version: str | None = None
+    """Of the workflow that last ran."""
+    runs: int = 0
+    """How many ended short of success, or with a hook left."""
+    wake_at: float | None = None
+    """When another run may get further with no decision and no edit."""
+    schedule: str | None = None
+    tick: float | None = None
+    tick_text: str | None = None
+    due_seen: float | None = None
+    """The newest tick that was due when it last ran."""
+    previous: str | None = None
+    """What templates read under that name, as sealed JSON."""
 
 
 _COLUMNS = ", ".join(Session.__struct_fields__)
-_SELECT = f"SELECT {_COLUMNS} FROM sessions"
+SELECT_SESSIONS = f"SELECT {_COLUMNS} FROM sessions"
 
 
 def find_session(database: Database, session_id: str) -> Session | None:
-    row = database.row(f"{_SELECT} WHERE id = ?", (session_id,))
+    row = database.row(f"{SELECT_SESSIONS} WHERE id = ?", (session_id,))
     return Session(*row) if row else None
 
 
 def last_unnamed_session(database: Database, workflow: str) -> Session | None:
     row = database.row(
-        f"{_SELECT} WHERE workflow = ? AND NOT named ORDER BY number DESC LIMIT 1", (workflow,)
+        f"{SELECT_SESSIONS} WHERE workflow = ? AND NOT named ORDER BY number DESC LIMIT 1", (workflow,)
     )
     return Session(*row) if row else None
 
@@ -53,8 +69,8 @@ def saving(session: Session) -> Statement:
     return f"REPLACE INTO sessions ({_COLUMNS}) VALUES ({', '.join('?' * len(values))})", values
 
 
-def save_session(database: Database, session: Session) -> None:
-    database.commit([saving(session)])
+def save_session(database: Database, session: Session, also: Sequence[Statement] = ()) -> None:
+    database.commit([saving(session), *also])
     (session.number,) = database.row("SELECT number FROM sessions WHERE id = ?", (session.id,))
 
 

@@ -1,9 +1,8 @@
 """What model calls have cost, and what those in flight may still cost."""
 
 import sqlite3
-import time
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import date, datetime, timedelta
 from typing import Any
 
 from msgspec import Struct, structs
@@ -63,7 +62,7 @@ class Account:
 
     def read(self, connection: sqlite3.Connection) -> tuple[Amount, set[str]]:
         """Settled and reserved together, and the ids of the sessions that have reserved."""
-        condition, bound = ("at >= ?", _midnight()) if self._per == "day" else ("session = ?", self._session)
+        condition, bound = ("at >= ?", midnight()) if self._per == "day" else ("session = ?", self._session)
         if bound != self._bound:
             self._bound, self._settled, self._last = bound, Amount(), 0
         # At first by its index, and from then on by the rows that are new.
@@ -83,8 +82,8 @@ class Account:
         return total, holders
 
 
-def _midnight() -> float:
-    return datetime.fromtimestamp(time.time()).replace(hour=0, minute=0, second=0, microsecond=0).timestamp()
+def midnight(days_on: int = 0) -> float:
+    return datetime.combine(date.today() + timedelta(days_on), datetime.min.time()).timestamp()
 
 
 def usual_usage(journal: Journal) -> Iterator[Any]:

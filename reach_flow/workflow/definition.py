@@ -14,6 +14,7 @@ from reach_flow.core.values import Json
 from reach_flow.templates.template import Scope
 from reach_flow.workflow.inputs import Input
 from reach_flow.workflow.policy import Policy
+from reach_flow.workflow.schedule import Schedule
 
 if TYPE_CHECKING:
     from reach_flow.formats.schema import Schema
@@ -74,6 +75,21 @@ class Block(Struct, frozen=True):
     steps: tuple["Step", ...]
     followers: tuple[tuple[int, ...], ...] = ()
     """For each step, the siblings that wait for it."""
+
+    def needed_by(self, step: "Step") -> tuple["Step", ...]:
+        """All the siblings that it waits for, also by way of others."""
+        places, waiting = set(), list(step.needs)
+        while waiting:
+            if (place := waiting.pop()) not in places:
+                places.add(place)
+                waiting += self.steps[place].needs
+        return tuple(self.steps[place] for place in sorted(places))
+
+    def with_shared_steps(self) -> Iterator["Step"]:
+        """Those that a later step can name."""
+        for step in self.steps:
+            yield step
+            yield from step.block.with_shared_steps() if step.shares_steps and step.block else ()
 
     def patterns(self, outer: str = "") -> dict[str, bool]:
         """Every pattern that an address can have here, and whether it is a plain step's own work."""
@@ -172,6 +188,13 @@ class Workflow(Struct, frozen=True):
     """None if the file has no `outputs`."""
     calls: tuple["Workflow", ...]
     """The workflows that its steps call."""
+    description: str = ""
+    hooks: Block | None = None
+    """A group with rounds for each hook."""
+    schedule: Schedule | None = None
+    uses_previous: bool = False
+    version: str = ""
+    """Changes with its text or its budgets."""
 
     def with_those_called(self) -> Iterator["Workflow"]:
         waiting, seen = [self], {id(self)}

@@ -9,6 +9,7 @@ from reach_flow.core.kind import StepKind
 from reach_flow.core.secrets import guess_secrets
 from reach_flow.core.settings import Settings
 from reach_flow.core.source import Fault
+from reach_flow.core.values import digest, encode
 from reach_flow.formats.yaml_tree import Node
 from reach_flow.templates.template import is_template
 from reach_flow.workflow.compiler import Compiler
@@ -18,12 +19,25 @@ from reach_flow.workflow.leaf_loader import LeafLoader
 from reach_flow.workflow.policy import parse_timeout
 from reach_flow.workflow.project import Project
 from reach_flow.workflow.reader import Reader
+from reach_flow.workflow.schedule import read_schedule
 from reach_flow.workflow.settings import SETTINGS_KEYS, settings_from_files, with_layer, with_overrides
 from reach_flow.workflow.shapes import TEXT, Shape
 from reach_flow.workflow.step_loader import StepLoader
-from reach_flow.workflow.visibility import BASE_NAMES, Level, Visibility
+from reach_flow.workflow.visibility import BASE_NAMES, Visibility
 
-_KEYS = ("name", "description", "inputs", "secrets", "env", *SETTINGS_KEYS, "timeout", "steps", "outputs")
+_KEYS = (
+    "name",
+    "description",
+    "inputs",
+    "secrets",
+    "env",
+    *SETTINGS_KEYS,
+    "schedule",
+    "timeout",
+    "steps",
+    "hooks",
+    "outputs",
+)
 
 
 def load_workflow(
@@ -83,13 +97,15 @@ class _Loader:
             return called
 
         self.callers.append(path)
-        block, level = Block(()), Level()
+        block, hooks, outputs = Block(()), None, None
         if "steps" in keys:
             visibility.all_ids = set(_step_ids(keys["steps"]))
             leaves = LeafLoader(compiler, self.project.root, settings)
             steps = StepLoader(compiler, leaves, self.kinds, load_call)
             block, level = steps.block(keys["steps"])
             visibility.levels.append(level)
+            outputs = compiler.value(keys["outputs"]) if "outputs" in keys else None
+            hooks = steps.hooks(keys.get("hooks"))
             steps.tools.check_unused(reader)
         elif reader.root.key_starts is not None or reader.root.value is None:
             reader.fault(
@@ -108,8 +124,14 @@ class _Loader:
             settings=settings,
             timeout=reader.parsed(timeout, "`timeout`", parse_timeout, timeout.data()) if timeout else None,
             block=block,
-            outputs=compiler.value(keys["outputs"]) if "outputs" in keys else None,
+            outputs=outputs,
             calls=tuple({id(called): called for called in calls}.values()),
+            description=reader.text(keys.get("description"), "`description`") or "",
+            hooks=hooks,
+            schedule=read_schedule(reader, keys.get("schedule")),
+            uses_previous=any(each.path[0] == "previous" for each in visibility.references)
+            or any(called.uses_previous for called in calls),
+            version=digest(reader.source.text.encode() + encode(settings.budgets)),
         )
 
     def _load_call(self, reader: Reader, node: Node, settings: Settings, depth: int) -> Workflow | None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import structs
 
+from reach_flow.core.addresses import HOOK_NAMES
 from reach_flow.core.errors import StepError
 from reach_flow.core.kind import StepKind
 from reach_flow.core.names import suggest
@@ -82,6 +83,15 @@ class StepLoader:
             for need in step.needs if step else ():
                 followers[need].append(place)
         return Block(tuple(step for step in steps if step), tuple(map(tuple, followers))), level
+
+    def hooks(self, node: Node | None) -> Block | None:
+        self._visibility.allow_outcome()
+        groups = []
+        for name, steps in self._reader.mapping(node, "`hooks`", HOOK_NAMES).items():
+            groups.append(Step(name, self._reader.at(steps), self.block(steps)[0], (), Policy(), until=True))
+        for taken in self._ids.keys() & HOOK_NAMES if groups else ():
+            self._reader.fault(self._ids[taken], f'the id "{taken}" is that of a hook', "rename the step")
+        return Block(tuple(groups)) if groups else None
 
     def _step(self, node: Node, level: Level, place: int) -> Step | None:
         if node.key_starts is None:

@@ -7,8 +7,8 @@ from reach_flow.core.names import suggest
 from reach_flow.core.source import Fault, Position
 from reach_flow.templates.template import Reference
 
-BASE_NAMES = ("inputs", "steps", "env", "secrets", "session")
-SESSION_KEYS = ("id", "started_at", "dir")
+BASE_NAMES = ("inputs", "steps", "env", "secrets", "session", "previous")
+SESSION_KEYS = ("id", "workflow", "started_at", "dir", "tick")
 _ONLY_IN = {
     "item": "a step with `for_each` (and no `as`)",
     "index": "a step with `for_each`",
@@ -48,6 +48,10 @@ class Visibility:
         self.names = outer.union(names)
         yield
         self.names = outer
+
+    def allow_outcome(self) -> None:
+        """From here on, in `hooks`."""
+        self._keys["session"] = (*SESSION_KEYS, "status", "error")
 
     def check(self, reference: Reference, position: Position) -> Fault | None:
         name, *keys = map(str, reference.path)

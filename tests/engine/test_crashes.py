@@ -22,8 +22,8 @@ JOB = """
 """
 SOURCES = "".join(path.read_text() for path in (REPOSITORY / "reach_flow").rglob("*.py"))
 POINTS = sorted(set(re.findall(r'fault_point\("(\w+)"', SOURCES)) - {"inside_migration"})
-# Those of effects are in tests/effects.
-ENGINE_POINTS = [point for point in POINTS if not point.endswith(("_intent", "_effect"))]
+# Those of effects and hooks are tested with them.
+ENGINE_POINTS = [point for point in POINTS if not point.endswith(("_intent", "_effect", "_hooks"))]
 
 
 def assert_finishes(project, version, crashes):

@@ -48,7 +48,7 @@ class Folder:
     """A project whose runs are forks of this process, so that thousands of them fit in minutes."""
 
     def __init__(self, root, model):
-        self.root = root
+        self.root, self.is_interrupted = root, False
         for name in ("data", "out", "hidden"):
             (root / name).mkdir(parents=True)
         (root / EFFECTS_LOG).touch()
@@ -61,6 +61,9 @@ class Folder:
         files = job.files()
         for path in (self.root / "data").iterdir():
             if f"data/{path.name}" not in files:
+                # One that goes before an interrupted session is finished counts as the session's own doing.
+                if self.is_interrupted:
+                    self.finish()
                 path.unlink()
         for name, text in files.items():
             (self.root / name).write_text(text)
@@ -80,7 +83,8 @@ class Folder:
         with open(ours, "rb") as pipe:
             report = pipe.read()
         status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-        if not report and status == -signal.SIGKILL:
+        self.is_interrupted = not report and status == -signal.SIGKILL
+        if self.is_interrupted:
             TALLY["killed at a point" if kill_after is None else "killed at a random moment"] += 1
             wait_for(self._is_deserted)
             return None

@@ -1,0 +1,1 @@
+"""Ticks, and the crontab lines that call for them."""
