@@ -16,6 +16,8 @@ steps:
         cwd: "{{ inputs.folder }}"
         sandbox: {read: ["{{ inputs.folder }}"]}
         ok_codes: [0, 1]
+        # A round is a record of the code as it was then, so later edits must not rerun it.
+        rerun: never
         timeout: 10m
 
       - id: edit
