@@ -1,6 +1,7 @@
 """Workflows that are written for the user: a conversation, or one tool call. They run as any other."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from reach_flow.workflow.reader import read_source
 
 _ASK = "ask"
 _MOST_TURNS = 25
+_OWN_INPUT = re.compile(r"q[0-9]+(__.*)?")
 
 
 class Access(Struct, frozen=True):
@@ -66,10 +68,20 @@ def request_to_ask(question: Question, request: RunRequest) -> RunRequest:
     }
     task = f"{{{{ inputs.{step_id} }}}}"
     if question.prompt_file:
+        if name := next(filter(_OWN_INPUT.fullmatch, given), None):
+            raise UsageError(f'`ask` keeps the input name "{name}" for itself', fix="use another name")
         agent |= {"prompt_file": _literal(os.path.abspath(question.prompt_file)), "with": {"task": task}}
     else:
+        # Each question has its own, or a later value would show in the earlier questions too.
+        own = {name: f"{step_id}__{name}" for name in given}
         agent["prompt"] = task + "".join(
-            f"\n\n{_literal(name)}:\n{{{{ inputs[{as_text([name])[1:-1]}] }}}}" for name in given
+            f"\n\n{_literal(name)}:\n{{{{ inputs[{as_text([own[name]])[1:-1]}] }}}}" for name in given
+        )
+        given = {own[name]: kind for name, kind in given.items()}
+        request = structs.replace(
+            request,
+            inputs={own[name]: value for name, value in request.inputs.items()},
+            inputs_from={own[name]: source for name, source in request.inputs_from.items()},
         )
     workflow = {
         "name": _ASK,

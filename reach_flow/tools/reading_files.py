@@ -14,12 +14,13 @@ from reach_flow.steps.read import Read
 from reach_flow.system.access import Access, Level, Rule
 from reach_flow.system.globbing import is_glob
 from reach_flow.tools.action import PATH, Action, count, flag, parameters, text
+from reach_flow.tools.matching import matching_lines
 from reach_flow.tools.permissions import Grant
 from reach_flow.tools.tool import Call, Tool, as_step
 
 _MOST_FILES = 2000
 _MOST_MATCHES = 200
-_SHOWN_CHARACTERS = 300
+_BATCH_CHARACTERS = 2_000_000
 _FOLDER = text("A folder, from the project root. Default: all that may be read.")
 _GLOB = text("Only files that match, such as *.py.")
 
@@ -62,24 +63,27 @@ def list_files(grant: Grant) -> Tool:
 
 def search_files(grant: Grant) -> Tool:
     async def work(given: dict[str, Json], ctx: StepContext) -> Json:
-        try:
-            pattern = re.compile(given["pattern"], re.IGNORECASE if given.get("ignore_case") else 0)
-        except re.error as error:
-            raise StepError(f"`pattern` is not a regular expression: {error}") from None
-        found, unread = [], 0
-        for name in await asyncio.to_thread(_files, grant, given.get("path"), given.get("glob")):
+        flags = re.IGNORECASE if given.get("ignore_case") else 0
+        names = await asyncio.to_thread(_files, grant, given.get("path"), given.get("glob"))
+        found: list[str] = []
+        batch: dict[str, str] = {}
+        unread = size = 0
+        for name in names:
             await ctx.sleep(0)
             try:
-                lines = (await _text_of(name, ctx, {})).split("\n")
+                batch[name] = await _text_of(name, ctx, {})
             except StepError:
                 unread += 1
                 continue
-            for number, line in enumerate(lines, 1):
-                if pattern.search(line):
-                    # Masked before the cut: half of a secret would not be.
-                    found.append(f"{name}:{number}: {_excerpt(ctx.hide(line), pattern)}")
-                if len(found) > _MOST_MATCHES:
-                    return "\n".join([*found[:-1], "(there are more; narrow the search)"])
+            size += len(batch[name])
+            if size > _BATCH_CHARACTERS:
+                found += await matching_lines(given["pattern"], flags, batch, _MOST_MATCHES + 1)
+                batch, size = {}, 0
+            if len(found) > _MOST_MATCHES:
+                break
+        found += await matching_lines(given["pattern"], flags, batch, _MOST_MATCHES + 1)
+        if len(found) > _MOST_MATCHES:
+            return "\n".join([*found[:_MOST_MATCHES], "(there are more; narrow the search)"])
         return "\n".join(
             (found or ["no matches"]) + [f"({unread} files are not readable text)"] * (unread > 0)
         )
@@ -104,12 +108,6 @@ def _tool(
     return Tool(name, f"{description} Allowed: {', '.join(grant.places(Level.READ))}", schema, prepare)
 
 
-def _excerpt(line: str, pattern: re.Pattern[str]) -> str:
-    match = pattern.search(line) if len(line) > _SHOWN_CHARACTERS else None
-    start = max(0, match.start() - _SHOWN_CHARACTERS // 3) if match else 0
-    return line[start : start + _SHOWN_CHARACTERS]
-
-
 async def _text_of(name: str, ctx: StepContext, given: dict[str, Json]) -> str:
     file_format = format_for(name, None)
     if file_format not in ("xlsx", "pdf", "html") or given.get("raw"):
@@ -118,7 +116,8 @@ async def _text_of(name: str, ctx: StepContext, given: dict[str, Json]) -> str:
     path = f"./{name}" if name.startswith("~") else name
     read = Read(path=path, format=file_format, encoding=given.get("encoding"), sheet=given.get("sheet"))
     output = (await read.run(ctx)).output
-    return output if isinstance(output, str) else "\n".join(map(as_text, output))
+    # Masked first: a part of a secret would not be, and a pattern could spell one out.
+    return ctx.hide(output if isinstance(output, str) else "\n".join(map(as_text, output)))
 
 
 def _files(grant: Grant, path: str | None, glob: str | None) -> list[str]:

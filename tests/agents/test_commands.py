@@ -65,3 +65,12 @@ def test_tools_are_listed_described_and_called(project, server):
     )
     assert project.cli("tools", "call", "greet", "-i", "times=2").stdout == "1\n2\n"
     assert "greet" in project.cli("tools", "call", "gret", code=2).stderr
+
+
+def test_a_later_input_does_not_rewrite_an_earlier_question(project, server):
+    project.cli("ask", "zero", "-s", "other")
+    project.cli("ask", "one", "-s", "c", "-i", "x=first")
+    project.cli("ask", "two", "-s", "c", "--input-from", "x=other", "-i", "q1=sales")
+    first, _, second = (message["content"] for message in server.requests[-1].json["messages"])
+    assert first == "one\n\nx:\nfirst"
+    assert second == "two\n\nx:\nok\n\nq1:\nsales"
