@@ -6,9 +6,11 @@ from pathlib import Path
 from msgspec import structs
 
 from reach_flow.control import reading
+from reach_flow.control.catalog import describe_workflow, list_workflows
 from reach_flow.control.deciding import cancel, decide, resolve
 from reach_flow.control.forking import fork
 from reach_flow.control.generated import Access, Question, request_to_ask, request_to_call
+from reach_flow.control.installing import install_schedule, list_schedules, remove_schedule
 from reach_flow.control.plans import plan_session
 from reach_flow.control.reading import SessionReader
 from reach_flow.control.requests import Place, RunRequest, RunResult
@@ -38,10 +40,15 @@ __all__ = [
     "create_project",
     "decide",
     "describe_tools",
+    "describe_workflow",
     "fork",
+    "install_schedule",
+    "list_schedules",
     "list_sessions",
+    "list_workflows",
     "plan_session",
     "read_session",
+    "remove_schedule",
     "request_to_ask",
     "request_to_call",
     "request_to_resume",

@@ -16,7 +16,7 @@ def _who_and_why(function: F) -> F:
 def _decision(verb: str, by: str | None, comment: str | None) -> Any:
     from reach_flow.api import Decision
 
-    return Decision("", verb, by, comment=comment) if by else Decision("", verb, comment=comment)
+    return Decision.made(verb, by, comment)
 
 
 def _report(

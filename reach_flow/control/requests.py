@@ -1,8 +1,9 @@
 """What a front end asks for, and what it gets back."""
 
 from pathlib import Path
+from typing import Any
 
-from msgspec import UNSET, Struct, field
+from msgspec import UNSET, Struct, field, to_builtins
 
 from reach_flow.core.events import Counts, Spending
 from reach_flow.core.values import Json
@@ -23,6 +24,7 @@ class RunRequest(Struct, kw_only=True):
     new: bool = False
     flags: Flags = field(default_factory=Flags)
     schedule: str | None = None
+    cluster: str | None = None
     at: str | None = None
     """Under a schedule: act as if it were this time."""
     is_direct: bool = False
@@ -50,3 +52,7 @@ class RunResult(Struct):
     waiting: list[dict[str, str]] = field(default_factory=list)
     estimate: Json = UNSET
     """After a trial: what the rest will cost."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """As `--json` prints it."""
+        return dict(to_builtins(self))

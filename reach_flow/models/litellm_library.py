@@ -31,7 +31,11 @@ class LitellmLibrary:
             if environment is not self._exported:
                 self._export(environment)
             if self._module is None:
+                before = set(os.environ)
                 self._module = await asyncio.to_thread(_import_quietly)
+                # It sets some for itself, which are to be gone after this run and back for the next.
+                for name in os.environ.keys() - before:
+                    _SELF_CONTAINED[name], self._displaced[name] = os.environ[name], None
         return self._module
 
     def _export(self, environment: Mapping[str, str]) -> None:

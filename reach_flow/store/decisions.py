@@ -29,6 +29,10 @@ class Decision(Struct):
     inputs: str | None = None
     """Sealed JSON."""
 
+    @classmethod
+    def made(cls, verb: str, by: str | None = None, comment: str | None = None) -> "Decision":
+        return cls("", verb, by or current_user(), comment=comment)
+
 
 _SELECT = f"SELECT {', '.join(Decision.__struct_fields__)} FROM decisions WHERE session = ?"
 

@@ -1,0 +1,39 @@
+"""A project's workflows, as a form or a model needs to know them."""
+
+from pathlib import Path
+
+from reach_flow.control.requests import Place
+from reach_flow.core.errors import UsageError
+from reach_flow.steps.registry import Kinds
+from reach_flow.store.queries import Row
+from reach_flow.workflow.loader import load_workflow
+from reach_flow.workflow.project import locate_project
+
+
+def describe_workflow(path: Path, place: Place, model: str | None = None) -> Row:
+    """Its `name`, `path`, `description`, and `inputs` as a JSON Schema. Raises `UsageError`."""
+    from reach_flow.tools.schemas import schema_of
+
+    project = locate_project(path, place.root, place.state)
+    workflow = load_workflow(path, project, Kinds(), model)
+    is_inside = workflow.path.is_relative_to(project.root)
+    return {
+        "name": workflow.name,
+        "path": str(workflow.path.relative_to(project.root) if is_inside else workflow.path),
+        "description": workflow.description,
+        "inputs": schema_of(workflow.inputs),
+        "schedule": workflow.schedule.cron if workflow.schedule else None,
+        "error": None,
+    }
+
+
+def list_workflows(place: Place) -> list[Row]:
+    """Those in the root's `workflows/`. One that does not load has only its `name`, `path` and `error`."""
+    project = locate_project(None, place.root, place.state)
+    rows = []
+    for path in sorted((project.root / "workflows").glob("*.y*ml")):
+        try:
+            rows.append(describe_workflow(path, Place(project.root, project.state)))
+        except UsageError as error:
+            rows.append({"name": path.stem, "path": f"workflows/{path.name}", "error": error.message})
+    return rows
