@@ -1,0 +1,23 @@
+"""Workflows as other programs read them."""
+
+from pathlib import Path
+
+from reach_flow.control.requests import Place
+from reach_flow.core.values import Json
+from reach_flow.steps.packages import KINDS, offered
+from reach_flow.steps.registry import Kinds
+from reach_flow.workflow.loader import load_workflow
+from reach_flow.workflow.project import locate_project
+
+
+def graph(workflow: Path, place: Place, model: str | None = None) -> str:
+    from reach_flow.workflow.graph import mermaid
+
+    return mermaid(load_workflow(workflow, locate_project(workflow, place.root, place.state), Kinds(), model))
+
+
+def file_schema() -> dict[str, Json]:
+    from reach_flow.workflow.file_schema import workflow_schema
+
+    kinds = Kinds()
+    return workflow_schema({name: kinds[name] for name in (*kinds, *offered(KINDS))})

@@ -1,0 +1,90 @@
+"""The JSON Schema of a workflow file, from the tables that the loader itself reads.
+
+It knows keys and choices. Any value may be a template, so types are left to `validate`.
+"""
+
+from collections.abc import Iterable, Mapping
+from types import UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+from msgspec import Struct, structs
+
+from reach_flow.core.addresses import HOOK_NAMES
+from reach_flow.core.kind import StepKind
+from reach_flow.core.values import Json, Spliced
+from reach_flow.workflow import inputs, loader, policy, schedule, settings, step_loader, tool_loader
+from reach_flow.workflow.leaf_loader import fields_of
+
+_STEPS = {"$ref": "#/definitions/steps"}
+_TEMPLATE = {"type": "string", "pattern": r"\{[{%]"}
+
+
+def workflow_schema(kinds: Mapping[str, type[StepKind]]) -> dict[str, Json]:
+    retry = _keys(policy._RETRY_KEYS)
+    declaration = _keys(inputs._KEYS, type={"enum": list(inputs._TYPES)})
+    # A mapping with none of those keys is a default value.
+    is_declaration = {"anyOf": [{"required": [key]} for key in inputs._KEYS]}
+    top = _keys(
+        loader._KEYS,
+        inputs={"additionalProperties": {"if": is_declaration, "then": declaration}},
+        defaults=_keys(settings._DEFAULTS, retry=retry),
+        models={"additionalProperties": _keys(settings._MODEL)},
+        tools={"additionalProperties": _step(kinds, tool_loader._OWN_KEYS)},
+        budget=_keys(settings._BUDGET),
+        schedule=_keys(schedule._KEYS) | {"required": ["cron"]},
+        hooks=_keys(HOOK_NAMES, **dict.fromkeys(HOOK_NAMES, _STEPS)),
+        steps=_STEPS,
+    )
+    step = _step(kinds, ()) | {"required": ["id"]}
+    return {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "reach-flow workflow",
+        "type": "object",
+        "required": ["steps"],
+        **top,
+        "definitions": {"steps": {"type": "array", "minItems": 1, "items": step}},
+    }
+
+
+def _keys(names: Iterable[str], /, **known: Json) -> dict[str, Json]:
+    """A mapping may have only these keys. Any other type of value passes."""
+    return {
+        "properties": {name: known.get(name, {}) for name in names},
+        "patternProperties": {"^x-": {}},
+        "additionalProperties": False,
+    }
+
+
+def _step(kinds: Mapping[str, type[StepKind]], more_keys: Iterable[str]) -> dict[str, Json]:
+    common = [*step_loader._COMMON_KEYS, *more_keys]
+    beside: dict[str, dict[str, Json]] = {"steps": {}, "workflow": {"with": {}}}
+    known: dict[str, Json] = {"steps": _STEPS, "retry": _keys(policy._RETRY_KEYS)}
+    for name, kind in kinds.items():
+        fields = {key: _of_type(field.annotation) for key, field in fields_of(kind).items()}
+        beside[name] = {key: fields[key] for key in kind.beside}
+        known[name] = {"description": (kind.__doc__ or name).split("\n")[0]}
+        known[name] |= {} if kind.always_shorthand else _keys(fields, **fields)
+    every = [*common, *beside, *(key for keys in beside.values() for key in keys)]
+    return {
+        "type": "object",
+        **_keys(every, **known),
+        "anyOf": [{"required": [name]} for name in beside],
+        "dependencies": {name: _keys([*common, name, *keys], **keys) for name, keys in beside.items()},
+    }
+
+
+def _of_type(annotation: Any) -> dict[str, Json]:
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        return _of_type(arguments[0])
+    if origin in (Union, UnionType):
+        arms = [_of_type(arm) for arm in arguments if arm is not type(None)]
+        is_open = any(arm is Any or get_origin(arm) is dict for arm in arguments)
+        strict = [arm for arm in arms if arm and (len(arms) == 1 or "anyOf" not in arm)]
+        return strict[0] if len(strict) == 1 and not is_open else {}
+    if origin is Literal:
+        return {"anyOf": [{"enum": [*arguments, None]}, _TEMPLATE]}
+    if isinstance(annotation, type) and issubclass(annotation, Struct) and annotation is not Spliced:
+        fields = {field.encode_name: _of_type(field.type) for field in structs.fields(annotation)}
+        return _keys(fields, **fields)
+    return {}
