@@ -57,9 +57,10 @@ class Agenda:
         """Oldest first. Each is judged again once the caller has run it, and may then hold up the rest."""
         database = self._database
         latest = (schedules.find_tick(database, self.name, tick) for tick in (state.last_tick, self.newest))
-        known = {
-            each.id: each for each in (*schedules.unfinished_ticks(database, self.name), *latest) if each
-        }
+        older = schedules.unfinished_ticks(database, self.name)
+        if self.schedule.catch_up == "all":
+            older += schedules.late_failures(database, self.name)
+        known = {each.id: each for each in (*older, *latest) if each}
         for session in sorted(known.values(), key=lambda each: each.tick or 0):
             if (session.tick or 0) > self.now:
                 continue

@@ -18,7 +18,7 @@ from reach_flow.core.values import Json, decode, encode
 from reach_flow.engine.services import Services
 from reach_flow.steps.registry import Kinds
 from reach_flow.store.database import Database, Statement
-from reach_flow.store.schedules import find_schedule
+from reach_flow.store.schedules import all_schedules, find_schedule
 from reach_flow.store.sessions import Hold, Session, find_session, last_unnamed_session
 from reach_flow.workflow.definition import Workflow
 from reach_flow.workflow.inputs import bind_inputs
@@ -147,7 +147,14 @@ def _model_of_schedule(request: RunRequest, project: Project) -> str | None:
     if not project.database.exists():
         return None
     with Database(project.database) as database:
-        state = find_schedule(database, request.session or request.workflow.stem)
+        if request.session:
+            state = find_schedule(database, request.session)
+        else:
+            # The workflow's name is not known before it is loaded, and need not be that of its file.
+            named = [each for each in all_schedules(database) if each.name == each.workflow]
+            path = request.workflow.resolve()
+            own = (each for each in named if (project.root / each.path).resolve() == path)
+            state = next(own, None) or find_schedule(database, request.workflow.stem)
     return state.model if state and not request.new else None
 
 

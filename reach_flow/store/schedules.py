@@ -53,6 +53,13 @@ def unfinished_ticks(database: Database, name: str) -> list[Session]:
     return [Session(*row) for row in database.rows(sql, (name,))]
 
 
+def late_failures(database: Database, name: str) -> list[Session]:
+    """Ticks that failed when a newer one was already due, and which that one may have overtaken."""
+    sql = f"""{SELECT_SESSIONS} INDEXED BY ticks_by_status
+        WHERE schedule = ? AND status = 'failed' AND due_seen > tick"""
+    return [Session(*row) for row in database.rows(sql, (name,))]
+
+
 def last_success(database: Database, name: str, before: float) -> Session | None:
     sql = f"""{SELECT_SESSIONS} INDEXED BY ticks_by_status
         WHERE schedule = ? AND status = 'succeeded' AND tick < ? ORDER BY tick DESC LIMIT 1"""
