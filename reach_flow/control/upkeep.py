@@ -1,9 +1,118 @@
 """Clearing old sessions away."""
 
+import shutil
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from itertools import groupby
+from operator import attrgetter
+
+from msgspec import Struct
+
+from reach_flow.control.opening import hold_schedule
+from reach_flow.core.errors import SessionBusy
+from reach_flow.core.values import digest
+from reach_flow.store import clearing
+from reach_flow.store.clearing import Needless
 from reach_flow.store.database import Database
+from reach_flow.store.sessions import Hold, true_status
 from reach_flow.workflow.project import Project
+
+# Each is an open file while it is held, and macOS allows 256.
+_AT_ONCE = 100
+_MOST_UNATTENDED = 1000
+_DAY = 86400
+
+
+class Retention(Struct, frozen=True):
+    before: float | None = None
+    keep: int | None = None
+    workflow: str | None = None
+    cache_before: float | None = None
+
+
+class Cleared(Struct):
+    sessions: list[str] = []
+    cache_entries: int = 0
+    database_bytes: int = 0
+
+
+def collect_garbage(project: Project, retention: Retention, dry: bool = False) -> Cleared:
+    cleared = Cleared()
+    if not project.database.exists():
+        return cleared
+    with Database(project.database) as database:
+        before = time.time() if retention.before is None else retention.before
+        if retention.before is not None or retention.keep is not None:
+            old = clearing.old_sessions(database, before, retention.keep or 0, retention.workflow)
+            for schedule, sessions in groupby(old, attrgetter("schedule")):
+                for batch in _batches(list(sessions)):
+                    # A call in progress would write its own `dropped_until` back.
+                    with suppress(SessionBusy), ExitStack() as stack:
+                        if schedule:
+                            stack.enter_context(hold_schedule(database, schedule))
+                        cleared.sessions += _drop(project, database, batch, dry)
+        if retention.cache_before is not None:
+            cleared.cache_entries = clearing.count_cached(database, retention.cache_before)
+            if not dry:
+                clearing.drop_cached(database, retention.cache_before)
+        if not dry:
+            cleared.database_bytes = _tidy(project, database, retention.before or time.time() - _DAY)
+    return cleared
 
 
 def prune_schedule(project: Project, database: Database, name: str, before: float) -> None:
     """Drop this schedule's finished ticks from before this time. The caller holds the schedule."""
-    raise NotImplementedError
+    old = clearing.old_ticks(database, name, before, _MOST_UNATTENDED)
+    for batch in _batches(old):
+        _drop(project, database, batch, dry=False)
+    if old:
+        _tidy(project, database, before)
+
+
+def _batches(sessions: list[Needless]) -> list[list[Needless]]:
+    return [sessions[start : start + _AT_ONCE] for start in range(0, len(sessions), _AT_ONCE)]
+
+
+def _drop(project: Project, database: Database, batch: Sequence[Needless], dry: bool) -> list[str]:
+    with ExitStack() as holds:
+        held = []
+        for session in batch:
+            with suppress(SessionBusy):
+                holds.enter_context(Hold(database, session.id))
+                if clearing.is_untouched(database, session):
+                    held.append(session)
+        if held and not dry:
+            # Files first: after a crash, the rows still say what is left to remove.
+            for session in held:
+                _remove_files(project, database, session)
+            clearing.drop_sessions(database, held)
+    return [session.id for session in held]
+
+
+def _remove_files(project: Project, database: Database, session: Needless) -> None:
+    for folder in (f"sessions/{session.id}", f"undo/{digest(session.id.encode())}"):
+        shutil.rmtree(project.state / folder, ignore_errors=True)
+    name = f"generated/{session.id}.yaml"
+    with suppress(OSError):
+        if (project.state / name).exists() and not clearing.is_workflow_shared(database, session, name):
+            (project.state / name).unlink()
+
+
+def _tidy(project: Project, database: Database, before: float) -> int:
+    _remove_outputs(project, database, before)
+    gone = [path for path in clearing.digested_paths(database) if not (project.root / path).exists()]
+    clearing.drop_digests(database, gone)
+    return clearing.shrink(database)
+
+
+def _remove_outputs(project: Project, database: Database, before: float) -> None:
+    """A run writes one again when it needs it, but a step in progress may be about to open an old one."""
+    running = clearing.running_sessions(database)
+    dead = {each for each in running if true_status(database, each, "running") != "running"}
+    with database.lock:
+        if clearing.running_sessions(database) <= dead:
+            for path in project.state.glob("outputs/*"):
+                with suppress(OSError):
+                    if path.stat().st_mtime < before:
+                        path.unlink()

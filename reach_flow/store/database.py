@@ -47,7 +47,9 @@ class Database:
 
     def rows(self, sql: str, parameters: Sequence[Any] = ()) -> Iterator[Any]:
         with self.explaining():
-            yield from self.connection.execute(sql, parameters)
+            # Not `yield from`, which closes the cursor of a dropped iterator, maybe after the connection.
+            for row in self.connection.execute(sql, parameters):  # noqa: UP028
+                yield row
 
     def row(self, sql: str, parameters: Sequence[Any] = ()) -> Any:
         try:
@@ -92,6 +94,9 @@ class Database:
             raise StoreError(
                 f"{message}{schema.current_version()})", fix="upgrade reach-flow; the file is untouched"
             )
+        if version == 0:
+            # Lets old sessions' space go back a little at a time. Only an empty file can be given it.
+            execute("PRAGMA auto_vacuum = INCREMENTAL")
         if execute("PRAGMA journal_mode = WAL").fetchone() != ("wal",):
             raise StoreError(
                 f"{self.path} cannot use SQLite's WAL mode", fix="use --state DIR on a local disk"

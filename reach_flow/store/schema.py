@@ -201,6 +201,31 @@ CREATE VIEW spending AS
     UNION ALL
     SELECT session, address, pattern, at, model, input_tokens, output_tokens, usd, 1 FROM reservations;
 
+CREATE VIEW v_sessions AS
+    SELECT id AS session, workflow, status, schedule, tick_text AS tick,
+        datetime(started_at, 'unixepoch') AS started_at, datetime(updated_at, 'unixepoch') AS updated_at,
+        inputs, error
+    FROM sessions;
+
+CREATE VIEW v_steps AS
+    SELECT id AS session, workflow, address AS step, pattern, coalesce(shelved, c.status) AS status, attempts,
+        datetime(c.started_at, 'unixepoch') AS started_at, seconds, c.error, CAST(output AS TEXT) AS output
+    FROM checkpoints AS c JOIN sessions ON c.session = number
+    WHERE role = 'work' AND shelved IS NOT 'retired';
+
+CREATE VIEW v_usage AS
+    SELECT id AS session, workflow, address AS step, datetime(at, 'unixepoch') AS at, s.model,
+        input_tokens, output_tokens, usd, presumed
+    FROM spending AS s JOIN sessions ON s.session = number;
+
+CREATE VIEW v_audit AS
+    SELECT id AS session, workflow, datetime(r.started_at, 'unixepoch') AS at, person, 'run' AS action,
+        NULL AS step, NULL AS comment
+    FROM runs AS r JOIN sessions ON r.session = number
+    UNION ALL
+    SELECT id, workflow, datetime(at, 'unixepoch'), person, verb, nullif(address, ''), comment
+    FROM decisions AS d JOIN sessions ON d.session = sessions.number;
+
 CREATE TABLE logs (
     number INTEGER PRIMARY KEY,
     session INTEGER NOT NULL REFERENCES sessions,

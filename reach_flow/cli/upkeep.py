@@ -1,0 +1,131 @@
+"""`gc`, `backup` and `export`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from reach_flow.cli.options import Options, with_options
+
+
+def _moment(context: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    from reach_flow.core.units import parse_moment
+
+    try:
+        return parse_moment(text)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+@click.command()
+@click.option("--older-than", "before", metavar="AGE", callback=_moment, help="Such as 90d, or a date.")
+@click.option("--keep", type=click.IntRange(0), metavar="N", help="Spare each workflow's newest N.")
+@click.option("--workflow", metavar="NAME", help="Only sessions of this workflow.")
+@click.option(
+    "--cache-older-than", "cache", metavar="AGE", callback=_moment, help="Drop cached results of this age."
+)
+@click.option("--dry-run", is_flag=True, help="List what would go, and drop nothing.")
+@with_options
+def gc(
+    options: Options,
+    before: float | None,
+    keep: int | None,
+    workflow: str | None,
+    cache: float | None,
+    dry_run: bool,
+) -> None:
+    """Drop old finished sessions, and give the disk space back.
+
+    \b
+    reach-flow gc --older-than 90d --keep 10 --dry-run
+    """
+    from msgspec import structs
+
+    from reach_flow import api
+    from reach_flow.cli.printing import print_json, say
+    from reach_flow.core.names import counted
+    from reach_flow.core.units import format_size
+
+    if before is None and keep is None and cache is None:
+        raise click.UsageError("say what is old: --older-than AGE, --keep N or --cache-older-than AGE")
+    retention = api.Retention(before, keep, workflow, cache)
+    cleared = api.collect_garbage(api.project_at(options.place), retention, dry_run)
+    if options.json:
+        print_json({"dry_run": dry_run, **structs.asdict(cleared)})
+    elif dry_run or options.verbose:
+        sys.stdout.writelines(f"{session}\n" for session in cleared.sessions)
+    what = counted(len(cleared.sessions), "session")
+    if cache is not None:
+        what += f" and {counted(cleared.cache_entries, 'cached result')}"
+    if not options.quiet:
+        freed = format_size(cleared.database_bytes)
+        say(f"would drop {what}" if dry_run else f"dropped {what}; the database is {freed} smaller")
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@with_options
+def backup(options: Options, file: Path) -> None:
+    """Copy the database to a new file, also while runs are going.
+
+    \b
+    reach-flow backup backups/monday.db
+    """
+    from reach_flow import api
+    from reach_flow.cli.printing import print_json, say
+    from reach_flow.core.units import format_size
+
+    size = api.back_up(api.project_at(options.place), file)
+    if options.json:
+        print_json({"path": str(file), "bytes": size})
+    if not options.quiet:
+        say(f"copied the database to {file} ({format_size(size)})")
+
+
+@click.command()
+@click.argument("session", required=False)
+@click.argument("step", required=False)
+@click.option("--audit", is_flag=True, help="Who ran and decided what, instead of results.")
+@click.option("--workflow", metavar="NAME", help="Only sessions of this workflow.")
+@click.option("--since", metavar="WHEN", callback=_moment, help="A date, or a duration such as 7d.")
+@click.option("--format", "form", type=click.Choice(["jsonl", "csv"]), default="jsonl", show_default=True)
+@with_options
+def export(
+    options: Options,
+    session: str | None,
+    step: str | None,
+    audit: bool,
+    workflow: str | None,
+    since: float | None,
+    form: str,
+) -> None:
+    """Print sessions' results, one step's rows, or the audit trail.
+
+    \b
+    reach-flow export --workflow digest --since 7d
+    reach-flow export --audit --format csv > audit.csv
+    """
+    from reach_flow import api
+    from reach_flow.cli.printing import print_json
+    from reach_flow.core.values import encode
+    from reach_flow.formats.csv_writing import write_csv
+
+    project, chosen = api.project_at(options.place), api.Selection(session, workflow, since or 0)
+    if session and step:
+        if audit or workflow or since:
+            raise click.UsageError("STEP does not go with --audit, --workflow or --since")
+        rows = api.export_step(project, session, step)
+    else:
+        rows = (api.export_audit if audit else api.export_results)(project, chosen)
+    if options.json:
+        print_json(list(rows))
+    elif form == "jsonl":
+        sys.stdout.writelines(f"{encode(row).decode()}\n" for row in rows)
+    elif text := write_csv(list(rows), ","):
+        # Without the mark, Excel takes UTF-8 for the local code page.
+        sys.stdout.write("\ufeff" * (not text.isascii()) + text)
+
+
+COMMANDS = (gc, backup, export)
