@@ -8,6 +8,9 @@ from msgspec import structs
 from reach_flow.control import reading
 from reach_flow.control.catalog import describe_workflow, list_workflows
 from reach_flow.control.deciding import cancel, decide, resolve
+from reach_flow.control.describing import file_schema, graph
+from reach_flow.control.doctor import examine
+from reach_flow.control.exporting import Selection, back_up, export_audit, export_results, export_step
 from reach_flow.control.forking import fork
 from reach_flow.control.generated import Access, Question, request_to_ask, request_to_call
 from reach_flow.control.installing import install_schedule, list_schedules, remove_schedule
@@ -18,13 +21,14 @@ from reach_flow.control.running import run_session
 from reach_flow.control.scaffold import create_project
 from reach_flow.control.tool_listing import describe_tools
 from reach_flow.control.undoing import undo
+from reach_flow.control.upkeep import Retention, collect_garbage
 from reach_flow.engine.driver import Stopper
 from reach_flow.engine.steering import Flags
 from reach_flow.steps.registry import Kinds
 from reach_flow.store.decisions import Decision
 from reach_flow.store.queries import Row
 from reach_flow.workflow.loader import load_workflow
-from reach_flow.workflow.project import locate_project
+from reach_flow.workflow.project import Project, locate_project
 
 __all__ = [
     "Access",
@@ -32,21 +36,32 @@ __all__ = [
     "Flags",
     "Place",
     "Question",
+    "Retention",
     "RunRequest",
     "RunResult",
+    "Selection",
     "SessionReader",
     "Stopper",
+    "back_up",
     "cancel",
+    "collect_garbage",
     "create_project",
     "decide",
     "describe_tools",
     "describe_workflow",
+    "examine",
+    "export_audit",
+    "export_results",
+    "export_step",
+    "file_schema",
     "fork",
+    "graph",
     "install_schedule",
     "list_schedules",
     "list_sessions",
     "list_workflows",
     "plan_session",
+    "project_at",
     "read_session",
     "remove_schedule",
     "request_to_ask",
@@ -70,6 +85,10 @@ def root_if_elsewhere(workflow: Path, place: Place) -> Path | None:
     """The workflow's root, unless a command without a workflow would find the same state."""
     project = locate_project(workflow, place.root, place.state)
     return None if project.state == locate_project(None, place.root, place.state).state else project.root
+
+
+def project_at(place: Place) -> Project:
+    return locate_project(None, place.root, place.state)
 
 
 def list_sessions(place: Place, status: str | None = None, workflow: str | None = None) -> Iterator[Row]:

@@ -7,7 +7,17 @@ import sys
 
 import click
 
-from reach_flow.cli import agents, deciding, inspecting, running, setting_up, undoing
+from reach_flow.cli import (
+    agents,
+    deciding,
+    examining,
+    inspecting,
+    running,
+    scheduling,
+    setting_up,
+    undoing,
+    upkeep,
+)
 from reach_flow.cli.options import shared_options
 
 
@@ -29,6 +39,9 @@ for command in (
     *inspecting.COMMANDS,
     *deciding.COMMANDS,
     *undoing.COMMANDS,
+    *upkeep.COMMANDS,
+    *scheduling.COMMANDS,
+    *examining.COMMANDS,
     *setting_up.COMMANDS,
 ):
     cli.add_command(command)

@@ -10,6 +10,7 @@ steps:
   - id: signed
     python: workflows/alerts/alerting.py:signed_dingtalk_url
     secret: true
+    rerun: always
   - id: send
     http:
       method: POST
