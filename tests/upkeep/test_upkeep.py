@@ -6,6 +6,8 @@ from contextlib import closing
 
 from harness import GATE, REPOSITORY, wait_for
 
+from reach_flow.core.values import digest
+
 
 def ids(project, *arguments):
     return {row["session"] for row in project.json("sessions", *arguments)}
@@ -101,3 +103,13 @@ def test_export_and_the_documented_views(project, server):
             assert database.execute(query).fetchall(), query
         for view, columns in re.findall(r"\| `(v_\w+)` \| (.*) \|", page):
             assert ", ".join(row[1] for row in database.execute(f"PRAGMA table_info({view})")) == columns
+
+
+def test_gc_leaves_a_generated_workflow_to_the_fork_that_runs_it(project, server):
+    project.cli("ask", "hi", "-s", "talk")
+    project.cli("fork", "talk", "copy")
+    with closing(sqlite3.connect(project.root / "var/reach-flow.db")) as database, database:
+        database.execute("UPDATE model_calls SET at = 0")
+    undo = project.write(f"var/undo/{digest(b'talk')}/record", "")
+    assert project.json("gc", "--keep", "1")["sessions"] == ["talk"]
+    assert (project.root / "var/generated/talk.yaml").exists() and not undo.exists()
