@@ -140,7 +140,15 @@ def _workflow_files(project: Project) -> Iterator[Path]:
 
 
 def _workflow(project: Project, path: Path) -> Iterator[Finding]:
-    workflow, environment = load_workflow(path, project, Kinds(), None), project.environment
+    subject, environment = str(path.relative_to(project.root)), project.environment
+    try:
+        workflow = load_workflow(path, project, Kinds(), None)
+    except WorkflowError as error:
+        # Sound, if it is meant to be run with --model.
+        if not all(fault.message.endswith("no model is set") for fault in error.faults):
+            raise
+        yield Finding("warning", subject, "no model is set", "set `defaults.model`, or run it with --model")
+        return
     secrets = {name for each in workflow.with_those_called() for name in each.secrets}
     wants = [
         (f"the {what} {name} is not set", f"add it to {project.root / '.env'}")
@@ -155,5 +163,4 @@ def _workflow(project: Project, path: Path) -> Iterator[Finding]:
     ]
     if any(leaf.name == "mcp" for leaf in leaves_of(workflow)) and not find_spec("mcp"):
         wants.append(("the extra mcp is not installed", "pip install 'reach-flow[mcp]'"))
-    subject = str(path.relative_to(project.root))
     yield from [Finding("warning", subject, *want) for want in wants] or [Finding("ok", subject, "valid")]

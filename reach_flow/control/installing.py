@@ -95,6 +95,8 @@ def _only_in_shell(loaded: Loaded, state: ScheduleState) -> list[str]:
         needed.update(
             workflow.secrets, _READ_BY_A_TEMPLATE.findall(workflow.path.read_text(errors="replace"))
         )
+        # A template may choose any of them.
+        needed.update(entry.api_key_env for entry in workflow.settings.models.values() if entry.api_key_env)
     from_file = _read_dotenv(loaded.project.root / ".env")
     return sorted(
         name for name in needed & os.environ.keys() - {*CARRIED, *_SET_BY_CRON} if not from_file.get(name)

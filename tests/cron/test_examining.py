@@ -49,7 +49,9 @@ def test_doctor_names_what_is_missing(project):
         steps: [{id: a, run: no-such-program x}, {id: b, run: cd .}, {id: c, llm: hi}]
     """)
     project.write("data.yaml", "a: 1\n")
+    project.write("other.yaml", "steps: [{id: a, llm: hi}]")
     assert [each["message"] for each in project.json("doctor") if each["subject"].endswith(".yaml")] == [
+        "no model is set",
         "the secret HOOK is not set",
         "the model key MY_KEY is not set",
         "the program no-such-program is not on PATH",
