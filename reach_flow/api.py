@@ -20,6 +20,7 @@ from reach_flow.control.requests import Place, RunRequest, RunResult
 from reach_flow.control.running import run_session
 from reach_flow.control.scaffold import create_project
 from reach_flow.control.tool_listing import describe_tools
+from reach_flow.control.tool_paths import path_parameters
 from reach_flow.control.undoing import undo
 from reach_flow.control.upkeep import Retention, collect_garbage
 from reach_flow.engine.driver import Stopper
@@ -60,6 +61,7 @@ __all__ = [
     "list_schedules",
     "list_sessions",
     "list_workflows",
+    "path_parameters",
     "plan_session",
     "project_at",
     "read_session",

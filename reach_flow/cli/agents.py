@@ -14,7 +14,7 @@ _WORKFLOW = click.option(
 )
 
 
-def _access_options(function: F) -> F:
+def access_options(function: F) -> F:
     for flag, name, value, what in (
         ("--allow-command", "commands", "NAME", "A program that the `shell` tool may run."),
         ("--allow-host", "hosts", "HOST", "A host that built-in tools may reach."),
@@ -25,7 +25,7 @@ def _access_options(function: F) -> F:
     return function
 
 
-def _access(settings: dict[str, Any]) -> Any:
+def access_from(settings: dict[str, Any]) -> Any:
     from reach_flow.api import Access
 
     return Access(*(settings.pop(name) for name in Access.__struct_fields__))
@@ -49,7 +49,7 @@ def _access(settings: dict[str, Any]) -> Any:
     help="An input from another session's output.",
 )
 @click.option("--max-iterations", type=click.IntRange(1), metavar="N", help="The most turns, instead of 25.")
-@_access_options
+@access_options
 @with_options
 def ask(options: Options, task: str, **settings: Any) -> int:
     """Give an agent a task, with no file to write. The same session continues the conversation.
@@ -63,7 +63,9 @@ def ask(options: Options, task: str, **settings: Any) -> int:
     from reach_flow.cli.attending import attend
 
     own = {name: settings.pop(name) for name in ("tools", "prompt_file", "max_iterations")}
-    question = api.Question(task=sys.stdin.read() if task == "-" else task, access=_access(settings), **own)
+    question = api.Question(
+        task=sys.stdin.read() if task == "-" else task, access=access_from(settings), **own
+    )
     streams = sys.stdout.isatty() and not options.json
     return attend(options, [settings], lambda request: api.request_to_ask(question, request), streams=streams)
 
@@ -138,7 +140,7 @@ def describe(options: Options, name: str, workflow: Path | None) -> None:
 )
 @click.option("-s", "--session", metavar="ID", help="The session to keep the call in.")
 @_WORKFLOW
-@_access_options
+@access_options
 @with_options
 def call(
     options: Options, name: str, arguments: dict[str, str], workflow: Path | None, **settings: Any
@@ -151,7 +153,7 @@ def call(
     from reach_flow import api
     from reach_flow.cli.attending import attend
 
-    access = _access(settings)
+    access = access_from(settings)
     return attend(
         options, [settings], lambda request: api.request_to_call(name, arguments, access, request, workflow)
     )

@@ -12,6 +12,7 @@ from reach_flow.cli import (
     deciding,
     examining,
     inspecting,
+    mcp,
     running,
     scheduling,
     setting_up,
@@ -42,6 +43,7 @@ for command in (
     *upkeep.COMMANDS,
     *scheduling.COMMANDS,
     *examining.COMMANDS,
+    *mcp.COMMANDS,
     *setting_up.COMMANDS,
 ):
     cli.add_command(command)

@@ -22,6 +22,7 @@ def describe_workflow(path: Path, place: Place, model: str | None = None) -> Row
         "path": str(workflow.path.relative_to(project.root) if is_inside else workflow.path),
         "description": workflow.description,
         "inputs": schema_of(workflow.inputs),
+        "path_inputs": [name for name, spec in workflow.inputs.items() if spec.type == "path"],
         "schedule": workflow.schedule.cron if workflow.schedule else None,
         "error": None,
     }

@@ -1,9 +1,11 @@
 """One run: hold a session, take it to its next outcome, and record that."""
 
+import os
 import time
 
 from msgspec import UNSET, structs
 
+from reach_flow.control.clustering import cluster_at
 from reach_flow.control.opening import Opened, database_of, load, opened_session, schedule_of
 from reach_flow.control.plans import foresee_rest, total_cost
 from reach_flow.control.requests import RunRequest, RunResult
@@ -21,6 +23,8 @@ from reach_flow.store.journal import Journal
 from reach_flow.store.sessions import save_session
 from reach_flow.store.spending import forfeit_leftovers
 
+_COLLECTORS = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
+
 
 async def run_session(
     request: RunRequest, listener: Listener, stopper: Stopper, ask: Ask | None = None
@@ -28,18 +32,26 @@ async def run_session(
     """With `ask`, questions go to a person at once. Without it, the run ends `waiting` for approvals."""
     if request.flags.step and ask is None:
         raise UsageError("--step needs somebody to ask", fix="use --until ID instead")
-    services = Services()
+    services, tracing = Services(), None
+    if any(map(os.environ.get, _COLLECTORS)):
+        from reach_flow.control.tracing import start_tracing
+
+        tracing = start_tracing(listener)
     try:
         loaded = load(request, services)
         with database_of(loaded) as database:
             schedule = schedule_of(loaded, database, request)
 
             async def run_one(opened: Opened, request: RunRequest) -> RunResult:
-                run = _start(opened, request.flags, services, listener)
-                run.streams, run.most_runs = request.streams, schedule.max_runs if schedule else 0
-                if ask:
-                    run.person = Person(run, ask, lambda: foresee_rest(opened, run, request.flags))
-                return await _advance(opened, run, stopper)
+                async with cluster_at(request.cluster, opened.project) as cluster:
+                    run = _start(opened, request.flags, services, listener)
+                    run.cluster, run.streams, run.verdict = cluster, request.streams, request.verdict
+                    run.most_runs = schedule.max_runs if schedule else 0
+                    if ask:
+                        run.person = Person(run, ask, lambda: foresee_rest(opened, run, request.flags))
+                    if tracing:
+                        tracing.follow(run)
+                    return await _advance(opened, run, stopper)
 
             if schedule is None:
                 with opened_session(loaded, database, request) as opened:
@@ -51,6 +63,8 @@ async def run_session(
             return await run_due(agenda, loaded, database, request, listener, run_one)
     finally:
         await services.close()
+        if tracing:
+            await tracing.close()
 
 
 async def _advance(opened: Opened, run: Run, stopper: Stopper) -> RunResult:

@@ -144,6 +144,35 @@ class LoopEnded(Event):
     seconds: float
 
 
+class Entered(Event):
+    """Only for a tracer, as are `Left` and `ModelCalled`: a large loop would swamp other listeners."""
+
+    part: str
+    """`step`, `item`, `round`, or an agent's `turn` or `tool` call."""
+    name: str
+    """The pattern, or the name of the tool."""
+    kind: str
+
+
+class Left(Event):
+    status: str
+    worked: bool
+    """False for what was reused, and for loops and groups."""
+    in_loop: bool
+    error: str | None
+
+
+class ModelCalled(Event):
+    """One request, when it has ended."""
+
+    model: str
+    started_ns: int
+    input_tokens: int = 0
+    output_tokens: int = 0
+    finish_reason: str = ""
+    error_type: str = ""
+
+
 Listener: TypeAlias = Callable[[Event], None]
 
 Ask: TypeAlias = Callable[[str], Awaitable[str | None]]

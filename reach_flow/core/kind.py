@@ -4,12 +4,13 @@ A kind's way through the engine: `check` at load, then for each step or item
 render -> `resolve` -> `basis` -> (unless its checkpoint is still good) `run`, once per attempt.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Protocol, Self, TypeVar
 
 from msgspec import Struct
 
+from reach_flow.core.events import Event
 from reach_flow.core.settings import Price, Retry, Settings
 from reach_flow.core.units import Rate
 from reach_flow.core.values import Json
@@ -72,6 +73,8 @@ class Basis(Struct, gc=False):
     """Files that the step writes."""
     adds_to: Sequence[str] = ()
     """Those of `names` that it only adds to, if it changes them."""
+    code: Mapping[str, str] = {}
+    """The digests of the scripts and modules that it runs, which are also parts of the fingerprint."""
     appends: bool = False
     """It adds to the files in `makes` instead of replacing them."""
 
@@ -91,6 +94,7 @@ class Service(Protocol):
     async def close(self) -> None: ...
 
 
+T = TypeVar("T")
 ServiceT = TypeVar("ServiceT", bound=Service)
 
 
@@ -181,11 +185,17 @@ class StepContext(Protocol):
     def log(self, text: str, stream: str = "stderr") -> None:
         """Add whole lines to the step's log. Secrets in them are masked."""
 
+    async def afar(self, work: Callable[..., Awaitable[T]], *arguments: Any) -> T:
+        """`work(*arguments, ctx)`: on a worker if this is an item under `--cluster`, and otherwise here."""
+
     def hide(self, text: str) -> str:
         """With secrets masked, for text that leaves the machine."""
 
     def notice(self, text: str) -> None:
         """Tell the user something that was worked out for them. Shown once a run."""
+
+    def trace(self, event: Event) -> None:
+        """Tell the run's tracer, if it has one."""
 
     def record_usage(self, usage: Usage) -> None:
         """For a call without a reservation."""
@@ -244,6 +254,8 @@ class StepKind(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """So quick and harmless that a plan runs it, to learn its output."""
     tools_field: ClassVar[str | None] = None
     """The field that names tools. A kind with one runs steps inside itself, and gets a `HostContext`."""
+    travels: ClassVar[bool] = False
+    """All of `run` can be done on a cluster's worker."""
     asks_person: ClassVar[bool] = False
     calls_model: ClassVar[bool] = False
     """Its results are paid for, so they are kept for when an edit is undone."""

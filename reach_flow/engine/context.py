@@ -2,15 +2,15 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from msgspec import Struct
 
 from reach_flow.core import addresses
-from reach_flow.core.events import Streamed
-from reach_flow.core.kind import Basis, Reservation, ServiceT, StepKind, Usage, WorstCase
+from reach_flow.core.events import Event, Streamed
+from reach_flow.core.kind import Basis, Reservation, ServiceT, StepKind, T, Usage, WorstCase
 from reach_flow.core.settings import Settings
 from reach_flow.core.units import Rate
 from reach_flow.core.values import Json
@@ -65,6 +65,7 @@ class Context(Struct, gc=False):
     note: bytes | None = None
     since: int = 0
     """When the present go at its inner steps began."""
+    worker: str | None = None
     attempts: int = 0
     deadline: asyncio.Timeout | None = None
 
@@ -175,11 +176,26 @@ class Context(Struct, gc=False):
         if not self.visit.step.conduct.secret:
             self.visit.run.log(self.address, stream, text)
 
+    async def afar(self, work: Callable[..., Awaitable[T]], *arguments: Any) -> T:
+        visit, cluster = self.visit, self.visit.run.cluster
+        if (
+            cluster
+            and visit.in_loop
+            and visit.since is None
+            and all(each.policy.cluster for each in visit.and_those_around())
+        ):
+            return cast(T, await cluster.perform(self, work, arguments))
+        return await work(*arguments, self)
+
     def hide(self, text: str) -> str:
         return self.visit.run.secrets.mask(text)
 
     def notice(self, text: str) -> None:
         self.visit.run.notice(text, addresses.plain(self.address))
+
+    def trace(self, event: Event) -> None:
+        if trace := self.visit.run.trace:
+            trace(event)
 
     def record_usage(self, usage: Usage) -> None:
         self.visit.run.book(Booking(self.address, self.visit.pattern, time.time()), usage)

@@ -3,8 +3,9 @@
 import asyncio
 import time
 from collections import Counter, defaultdict
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Protocol
 
 from reach_flow.core.errors import Stopped
 from reach_flow.core.events import Counts, Listener, Logged, Notice, RunsAgain, Spending, Spent, Waits
@@ -27,10 +28,21 @@ from reach_flow.store.spending import Booking, record_call
 from reach_flow.workflow.project import Project
 
 if TYPE_CHECKING:
+    from reach_flow.engine.context import Context
     from reach_flow.engine.person import Person
     from reach_flow.engine.planning import Plan
     from reach_flow.engine.results import Result
     from reach_flow.engine.visit import Visit
+
+
+class Cluster(Protocol):
+    slots: int
+
+    async def perform(
+        self, ctx: "Context", work: Callable[..., Awaitable[Any]], arguments: tuple[Any, ...]
+    ) -> Any: ...
+
+    def interrupt(self, signal_number: int) -> None: ...
 
 
 class Run:
@@ -50,10 +62,14 @@ class Run:
         self.steering = steering
         self.services = services
         self.emit = listener
+        self.trace: Listener | None = None
         self.plan: Plan | None = None
         self.root: Visit | None = None
         self.most_runs = 0
         """Under a schedule: how often this session is tried."""
+        self.cluster: Cluster | None = None
+        self.verdict: tuple[str, str | None] | None = None
+        """The status and error of a session that is only run for its hooks."""
         self.streams = False
         self.person: Person | None = None
         self.began = journal.clock
@@ -91,6 +107,8 @@ class Run:
     def interrupt(self, signal_number: int) -> None:
         self.stopping.set()
         self.services.interrupt(signal_number)
+        if self.cluster:
+            self.cluster.interrupt(signal_number)
 
     async def close(self) -> None:
         await self.services.close()

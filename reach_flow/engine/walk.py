@@ -1,8 +1,12 @@
 """The way down through a step: `when`, then `for_each`, then `repeat`, then its body."""
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Coroutine
 from contextlib import nullcontext
+from functools import partial
+from typing import Any
+
+from msgspec import structs
 
 from reach_flow.core import addresses
 from reach_flow.core.errors import SecretNeeded, StepError, Stopped, Unforeseeable, WorkflowError
@@ -15,6 +19,7 @@ from reach_flow.engine.checkpointing import checkpointed, reuse
 from reach_flow.engine.containers import record_container, reopen
 from reach_flow.engine.loop import LoopWalk
 from reach_flow.engine.results import Last, Result, Steps
+from reach_flow.engine.tracing import traced
 from reach_flow.engine.visit import Visit, enter_workflow
 from reach_flow.templates.template import Scope
 from reach_flow.workflow.definition import Block, Call, Leaf, Workflow, render
@@ -32,7 +37,11 @@ class _InnerFailure(StepError):
         self.result = result
 
 
-async def walk_step(visit: Visit) -> Result:
+def walk_step(visit: Visit) -> Coroutine[Any, Any, Result]:
+    return traced(visit, "step", _walk_step) if visit.run.trace else _walk_step(visit)
+
+
+async def _walk_step(visit: Visit) -> Result:
     step = visit.step
     try:
         policy = visit.policy = render(step.policy, visit.scope)
@@ -44,9 +53,18 @@ async def walk_step(visit: Visit) -> Result:
             return _skip(visit)
         if step.loop is None:
             return await _walk_once(visit)
-        return await LoopWalk(visit, step.loop, _walk_item).walk()
+        if (cluster := visit.run.cluster) and not (policy.has_own_width or visit.in_loop) and _travels(visit):
+            visit.policy = structs.replace(policy, max_concurrent=max(policy.max_concurrent, cluster.slots))
+        walk_item = partial(traced, part="item", walk=_walk_item) if visit.run.trace else _walk_item
+        return await LoopWalk(visit, step.loop, walk_item).walk()
     except (StepError, SecretNeeded, Unforeseeable) as error:
         return _turn_back(visit, error)
+
+
+def _travels(visit: Visit) -> bool:
+    kinds = [plain.body.kind for plain in visit.step.plain_steps() if isinstance(plain.body, Leaf)]
+    is_allowed = all(each.policy.cluster for each in visit.and_those_around())
+    return is_allowed and any(kind.travels or (kind.calls_model and not kind.tools_field) for kind in kinds)
 
 
 async def walk_workflow(visit: Visit, workflow: Workflow) -> Result:
@@ -125,7 +143,7 @@ async def _walk_rounds(visit: Visit) -> Result:
         scope = visit.scope | {"last": rounds[-1].output if rounds else None}
         address = addresses.of_round(visit.address, len(rounds) + 1)
         this_round = visit.inner(address, addresses.of_round(visit.pattern, ""), scope, upstream)
-        result = await _walk_body(this_round)
+        result = await (traced(this_round, "round", _walk_body) if run.trace else _walk_body(this_round))
         upstream = result.upstream
         if not result.lets_pass:
             status, failure = result.status, result.failure

@@ -1,6 +1,7 @@
 """One model call, with all that must hold whichever transport carries it."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TypeVar
@@ -8,6 +9,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from reach_flow.core.errors import StepError
+from reach_flow.core.events import ModelCalled
 from reach_flow.core.kind import StepContext, Usage
 from reach_flow.core.settings import ModelEntry
 from reach_flow.core.units import format_duration
@@ -138,15 +140,31 @@ class Caller:
         return reply
 
     async def _send(self, request: Request, api_key: str | None, on_text: OnText | None) -> Reply:
-        if request.model.api_base and request.model.model.startswith("openai/"):
-            from reach_flow.models.direct import send
+        called = ModelCalled(self._ctx.address, request.model.model, time.time_ns())
+        try:
+            reply = await self._exchange(request, api_key, on_text)
+        except BaseException as error:
+            called.error_type = str(error.status) if isinstance(error, Rejected) else type(error).__name__
+            raise
         else:
-            from reach_flow.models.through_litellm import send
+            called.input_tokens, called.output_tokens = reply.input_tokens, reply.output_tokens
+            called.finish_reason = reply.finish_reason
+            return reply
+        finally:
+            self._ctx.trace(called)
+
+    async def _exchange(self, request: Request, api_key: str | None, on_text: OnText | None) -> Reply:
+        # Only the exchange travels, so budgets and rates hold across a whole cluster.
+        sending = (
+            _transport(request, api_key, self._ctx, on_text)
+            if on_text
+            else self._ctx.afar(_transport, request, api_key)
+        )
         if self._time_limit is None:
-            return await send(request, api_key, self._ctx, on_text)
+            return await sending
         try:
             async with asyncio.timeout(self._time_limit):
-                return await send(request, api_key, self._ctx, on_text)
+                return await sending
         except TimeoutError:
             raise Unreachable(f"timed out after {format_duration(self._time_limit)}") from None
 
@@ -168,6 +186,16 @@ class Caller:
             "output_tokens": output_tokens,
             "usd": usd,
         }
+
+
+async def _transport(
+    request: Request, api_key: str | None, ctx: StepContext, on_text: OnText | None = None
+) -> Reply:
+    if request.model.api_base and request.model.model.startswith("openai/"):
+        from reach_flow.models.direct import send
+    else:
+        from reach_flow.models.through_litellm import send
+    return await send(request, api_key, ctx, on_text)
 
 
 def _most_hopeful(failures: list[CannotAnswer]) -> CannotAnswer:

@@ -128,13 +128,14 @@ def _count(given: Json) -> int | None:
 def _tool_call(given: JsonObject) -> JsonObject:
     """With an id, a name, and arguments as text, whatever the server left out."""
     function = given.get("function")
-    if not isinstance(function, dict) or not function.get("name"):
-        raise NotACompletion(f"a tool call without a name: {one_line(as_text(given))}")
+    function = function if isinstance(function, dict) else {}
+    # The model is then told that there is no such tool, and can try again.
+    name = function.get("name") or "unnamed_tool"
     kept = {key: value for key, value in given.items() if value is not None and key != "index"}
     return kept | {
         "id": given.get("id") or f"call_{os.urandom(8).hex()}",
         "type": "function",
-        "function": {"name": function["name"], "arguments": as_text(function.get("arguments") or {})},
+        "function": {"name": name, "arguments": as_text(function.get("arguments") or {})},
     }
 
 

@@ -39,16 +39,33 @@ def _property(spec: Input) -> Json:
 
 
 def from_text(arguments: Json, schema: Json) -> Json:
-    """Text is JSON where text is not wanted: a command line has no other, and small models quote numbers."""
+    """Text is JSON where text is not wanted: a command line has no other, and small models quote numbers.
+
+    They also give null for an optional argument that they mean to leave out.
+    """
     if not isinstance(arguments, dict):
         return arguments
     typed = dict(arguments)
     for name, value in arguments.items():
-        wanted = schema.get("properties", {}).get(name) if isinstance(value, str) else None
-        if isinstance(wanted, dict) and not _takes_text(wanted):
+        wanted = schema.get("properties", {}).get(name)
+        if not isinstance(wanted, dict):
+            continue
+        if value is None and name not in schema.get("required", ()) and not _takes_null(wanted):
+            del typed[name]
+        elif isinstance(value, str) and not _takes_text(wanted):
             with suppress(DecodeError, RecursionError):
                 typed[name] = decode(value)
     return typed
+
+
+def _takes_null(schema: Json) -> bool:
+    if not isinstance(schema, dict):
+        return bool(schema)
+    if options := schema.get("anyOf") or schema.get("oneOf"):
+        return any(map(_takes_null, options))
+    return (
+        "$ref" not in schema and "null" in schema.get("type", "null") and None in schema.get("enum", [None])
+    )
 
 
 def _takes_text(schema: Json) -> bool:

@@ -28,6 +28,7 @@ class Context:
         self.has_budget = False
         self.usages, self.paced, self.logged = [], [], []
         self.record_usage, self.log = self.usages.append, self.logged.append
+        self.address, self.trace = "a", lambda event: None
         self.runner = asyncio.Runner()
         self.services = {}
 
@@ -39,6 +40,9 @@ class Context:
         if factory not in self.services:
             self.services[factory] = factory()
         return self.services[factory]
+
+    async def afar(self, work, *arguments):
+        return await work(*arguments, self)
 
     async def pace(self, name, rate):
         self.paced.append(rate)

@@ -1,0 +1,1 @@
+"""`reach-flow mcp`: a project's workflows and tools, for an MCP client."""
