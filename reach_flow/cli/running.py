@@ -38,7 +38,10 @@ def _schedule_options(function: F) -> F:
     )
 
 
-def _questions(function: F) -> F:
+def _live_options(function: F) -> F:
+    function = click.option(
+        "--cluster", metavar="ADDRESS", help="Run items on Dask: `local`, or a scheduler's address."
+    )(function)
     function = click.option("--step", is_flag=True, help="Ask before each step.")(function)
     return click.option("-y", "--yes", is_flag=True, help="Do not ask before redoing many model calls.")(
         function
@@ -51,7 +54,7 @@ def _questions(function: F) -> F:
 @click.option("--new", is_flag=True, help="Start a session, even if an unfinished one could be continued.")
 @_schedule_options
 @_run_options
-@_questions
+@_live_options
 @with_options
 def run(options: Options, workflow: Path, **settings: Any) -> int:
     """Start or continue a session of a workflow.
@@ -68,7 +71,7 @@ def run(options: Options, workflow: Path, **settings: Any) -> int:
 @click.argument("session", required=False)
 @click.option("--all", "every", is_flag=True, help="Every interrupted session, oldest first.")
 @_run_options
-@_questions
+@_live_options
 @with_options
 def resume(options: Options, session: str | None, every: bool, **settings: Any) -> int:
     """Continue a session, with the workflow file and inputs that it had.

@@ -104,6 +104,7 @@ def log_lines(entry: Row) -> str:
 
 def _row(step: Row, status: str) -> tuple[str, str, str, str]:
     remark = step["error"] or (step["reason"] and f"ran again: {step['reason']}") or ""
+    remark = f"on {step['worker']} {remark}" if step.get("worker") else remark
     return step["step"], status, format_duration(step["seconds"]), remark
 
 

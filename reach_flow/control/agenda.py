@@ -21,6 +21,7 @@ from reach_flow.store.sessions import Session, find_session
 from reach_flow.workflow.schedule import Schedule
 
 _MOST_COUNTED = 10_000
+_MOST_CRASHES = 10
 
 
 class Agenda:
@@ -36,6 +37,7 @@ class Agenda:
             raise UsageError(f"--at {request.at} is in the future", fix="only `plan` takes a future time")
         self.newest = self.ticks.newest(self.now)
         self.remarks: list[str] = []
+        self._verdicts: dict[str, tuple[str, str | None]] = {}
         self._loaded = loaded
         self._database = database
         self._request = request
@@ -57,14 +59,16 @@ class Agenda:
         """Oldest first. Each is judged again once the caller has run it, and may then hold up the rest."""
         database = self._database
         latest = (schedules.find_tick(database, self.name, tick) for tick in (state.last_tick, self.newest))
-        older = schedules.unfinished_ticks(database, self.name)
+        older = schedules.unfinished_ticks(database, self.name) + schedules.woken_ticks(database, self.name)
         if self.schedule.catch_up == "all":
             older += schedules.late_failures(database, self.name)
         known = {each.id: each for each in (*older, *latest) if each}
         for session in sorted(known.values(), key=lambda each: each.tick or 0):
             if (session.tick or 0) > self.now:
                 continue
-            if self._goes_on(session):
+            if verdict := self._verdict_on(session):
+                self._verdicts[session.id] = verdict
+            if verdict or self._goes_on(session):
                 yield self._prepared(session)
             if self._holds_up(find_session(database, session.id) or session):
                 return
@@ -77,6 +81,20 @@ class Agenda:
                 if self._holds_up(find_session(database, session.id) or session):
                     return
 
+    def _verdict_on(self, session: Session) -> tuple[str, str | None] | None:
+        """Set if only its hooks are to run."""
+        if session.status in ("running", "interrupted"):
+            # One that takes its process down each time would hold up the schedule for ever, unheard.
+            if schedules.count_crashes(self._database, session) >= _MOST_CRASHES:
+                session.runs = self.schedule.max_runs
+                return (
+                    "failed",
+                    f"it was cut off {_MOST_CRASHES} times in a row; it may be running out of memory",
+                )
+        elif session.status in ("succeeded", "failed") and _is_woken(session) and not self._goes_on(session):
+            return session.status, session.error
+        return None
+
     def _goes_on(self, session: Session) -> bool:
         flags = self._request.flags
         if session.status in ("running", "interrupted", "paused"):
@@ -84,14 +102,18 @@ class Agenda:
         if session.tick == self.newest and (flags.rerun or flags.keep or flags.retry_failed):
             return True
         is_held_over = self._holds_up(session) and self.newest > (session.due_seen or 0)
-        is_woken = session.wake_at is not None and time.time() >= session.wake_at
         if session.status == "waiting":
             is_edited = session.version != self._loaded.workflow.version
-            return is_woken or is_held_over or is_edited or schedules.was_decided(self._database, session)
+            return (
+                _is_woken(session)
+                or is_held_over
+                or is_edited
+                or schedules.was_decided(self._database, session)
+            )
         if session.status == "failed" and (session.tick == self.newest or self._holds_up(session)):
             has_runs_left = session.runs < self.schedule.max_runs
             return has_runs_left or is_held_over or schedules.was_decided(self._database, session)
-        return session.status == "succeeded" and is_woken
+        return False
 
     def _holds_up(self, session: Session) -> bool:
         """With a cursor, a later tick would take the same range again."""
@@ -130,10 +152,14 @@ class Agenda:
 
     def request_for(self, session: Session) -> tuple[RunRequest, Loaded]:
         """An older tick that is only being finished keeps its own inputs, and is not steered."""
-        request = structs.replace(self._request, session=session.id)
+        request = structs.replace(self._request, session=session.id, verdict=self._verdicts.get(session.id))
         if session.tick == self.newest or not session.number:
             is_steered = session.number or not (request.flags.rerun or request.flags.keep)
             flags = request.flags if is_steered else structs.replace(request.flags, rerun=(), keep=())
             return structs.replace(request, flags=flags), self._loaded
         given = self._loaded.given if session.status == "failed" else {}
         return structs.replace(request, flags=Flags()), structs.replace(self._loaded, given=given)
+
+
+def _is_woken(session: Session) -> bool:
+    return session.wake_at is not None and time.time() >= session.wake_at

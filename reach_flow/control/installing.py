@@ -26,7 +26,7 @@ from reach_flow.store.schedules import (
 )
 from reach_flow.store.sessions import true_status
 from reach_flow.workflow.inputs import bind_inputs
-from reach_flow.workflow.project import Project, _read_dotenv, locate_project
+from reach_flow.workflow.project import Project, locate_project, read_dotenv
 from reach_flow.workflow.schedule import Schedule
 
 if TYPE_CHECKING:
@@ -97,7 +97,7 @@ def _only_in_shell(loaded: Loaded, state: ScheduleState) -> list[str]:
         )
         # A template may choose any of them.
         needed.update(entry.api_key_env for entry in workflow.settings.models.values() if entry.api_key_env)
-    from_file = _read_dotenv(loaded.project.root / ".env")
+    from_file = read_dotenv(loaded.project.root / ".env")
     return sorted(
         name for name in needed & os.environ.keys() - {*CARRIED, *_SET_BY_CRON} if not from_file.get(name)
     )

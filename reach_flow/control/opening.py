@@ -111,7 +111,7 @@ def opened_session(
             or new_session(session_id, workflow, request.session is not None)
         )
         if tick:
-            session.due_seen, session.previous = tick.due_seen, tick.previous
+            session.due_seen, session.previous, session.runs = tick.due_seen, tick.previous, tick.runs
         elif session.schedule and not dry:
             holds.enter_context(hold_schedule(database, session.schedule))
         _check_session(session, request, workflow)

@@ -221,7 +221,7 @@ def _checkpoint(row: Row, session_status: str) -> Row:
         "step": row["address"],
         "status": _shown_status(row["status"], session_status),
         "started_at": format_time(row["started_at"]),
-        **{key: row[key] for key in ("seconds", "attempts", "reason", "error", "by_hand")},
+        **{key: row[key] for key in ("seconds", "attempts", "reason", "error", "by_hand", "worker")},
     }
 
 

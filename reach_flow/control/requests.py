@@ -27,6 +27,8 @@ class RunRequest(Struct, kw_only=True):
     cluster: str | None = None
     at: str | None = None
     """Under a schedule: act as if it were this time."""
+    verdict: tuple[str, str | None] | None = None
+    """Run only its hooks, for this status and error."""
     is_direct: bool = False
     """The session is meant itself, even if the workflow has a schedule."""
     streams: bool = False

@@ -54,6 +54,13 @@ class Secrets:
             encode(sorted(pair for pair in self._by_label.items() if not pair[0].startswith(FETCHED)))
         )
 
+    def is_named(self, name: str) -> bool:
+        return name in self._by_label
+
+    def occur_in(self, data: bytes) -> bool:
+        """`data` is JSON."""
+        return any(encoded in data for encoded in self._encoded if encoded != _OPEN_BYTES)
+
     def mask(self, text: str) -> str:
         text = self._pattern.sub(lambda found: _OPEN if found[0] == _OPEN else MASK, text)
         text = without_passwords(text)

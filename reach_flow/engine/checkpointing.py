@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from reach_flow.core import addresses
 from reach_flow.core.errors import StepError, Stopped, Unforeseeable
 from reach_flow.core.events import Finished, Spared, Started
 from reach_flow.core.fault_points import fault_point
@@ -36,6 +37,8 @@ async def checkpointed(visit: Visit, leaf: Leaf) -> Result:
     is_final = visit.since is not None or not leaf.kind.asks_person
     if kept and visit.rerun == "never" and is_final and not visit.step.conduct.secret:
         return reuse(visit, kept)
+    if run.verdict and not visit.address.startswith(addresses.HOOKS):
+        return reuse(visit, kept) if kept else visit.unfinished()
     try:
         prepare(ctx)
         if run.effects.renew_key(ctx):

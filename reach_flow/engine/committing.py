@@ -47,7 +47,7 @@ async def commit(ctx: Context, outcome: Sealed | StepError | None) -> Result:
     changes_nothing = (ctx.is_recalled and not ctx.once) or (ctx.is_periodic and _came_out_same(ctx, outcome))
     checkpoint = visit.row("work", status)
     checkpoint.fingerprint, checkpoint.attempts, checkpoint.reason = ctx.fingerprint, ctx.attempts, ctx.reason
-    checkpoint.note = None if checkpoint.is_finished else ctx.note
+    checkpoint.note, checkpoint.worker = None if checkpoint.is_finished else ctx.note, ctx.worker
     # Reading an effect's reply anew changes nothing in the world.
     if not (ctx.is_recalled and ctx.once and was_finished):
         checkpoint.sequence = run.journal.tick()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from reach_flow.core import addresses
 from reach_flow.core.values import digest
 from reach_flow.engine.results import Result
 from reach_flow.engine.visit import Visit
@@ -14,6 +15,8 @@ def record_container(
     """Not synced by itself: nothing is lost with it. Without `content`, what it held stays."""
     journal = visit.run.journal
     visit.run.busy.pop(visit.address, None)
+    if visit.run.verdict and not visit.address.startswith(addresses.HOOKS):
+        return
     old = journal.checkpoints.get(visit.address)
     status = "tolerated" if result.failure and visit.tolerant and not result.failure.final else result.status
     fingerprint = digest(content).encode() if content is not None else None

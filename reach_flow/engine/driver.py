@@ -48,7 +48,9 @@ class Ending(Struct):
 async def drive(run: Run, workflow: Workflow, inputs: dict[str, Json], stopper: Stopper) -> Ending:
     cancelled = asyncio.Event()
     result = await _attend(run, walk_whole(run, workflow, inputs), workflow.timeout, stopper, cancelled)
-    if result is not None and result.lets_pass and not run.steering.paused:
+    if run.verdict:
+        ending = Ending(run.verdict[0], error=run.verdict[1])
+    elif result is not None and result.lets_pass and not run.steering.paused:
         ending = Ending("succeeded", _shown(run, result))
     elif cancelled.is_set():
         ending = Ending("cancelled")
@@ -59,10 +61,14 @@ async def drive(run: Run, workflow: Workflow, inputs: dict[str, Json], stopper: 
         ending = Ending("failed", error=f"the run timed out after {limit} (the workflow's `timeout`)")
     else:
         ending = _short_of_success(run, result)
+    session = run.journal.session
     wake_times = [waits.wake_at for waits in run.waiting.values() if waits.wake_at is not None]
+    # A wait that is only worth another try counts as a failure does, and gets as few.
+    session.runs += (ending.status == "failed" and not run.verdict) or 0 in wake_times
+    wake_times = [each for each in wake_times if each or session.runs < run.most_runs]
     if workflow.hooks and run.root and ending.status in ("succeeded", "failed", "waiting"):
-        if not await _tell(run, workflow, ending, stopper, cancelled):
-            wake_times.append(0)
+        if (next_try := await _tell(run, workflow, ending, stopper, cancelled)) is not None:
+            wake_times.append(next_try)
         if run.stopping.is_set():
             ending = Ending("cancelled" if cancelled.is_set() else "interrupted")
     _record(run, ending, min(wake_times, default=None))
@@ -94,8 +100,8 @@ async def _attend(
 
 async def _tell(
     run: Run, workflow: Workflow, ending: Ending, stopper: Stopper, cancelled: asyncio.Event
-) -> bool:
-    """Whether all hooks have run. The session is `running` until then, so a crash cannot lose them."""
+) -> float | None:
+    """When to try again, if a hook failed. The session stays `running`, so a crash cannot lose them."""
     from reach_flow.engine.hooks import note_outcome, run_hooks
 
     journal, outcomes = run.journal, note_outcome(run, ending.status, ending.output, ending.error)
@@ -108,7 +114,7 @@ async def _tell(
     await _attend(run, run_hooks(run, workflow, outcomes), workflow.timeout, stopper, cancelled)
     run.counts, run.waiting = own
     fault_point("after_hooks")
-    return outcomes[-1].is_told
+    return outcomes[-1].next_try
 
 
 def _short_of_success(run: Run, result: Result) -> Ending:
@@ -141,9 +147,7 @@ def _record(run: Run, ending: Ending, wake_at: float | None) -> None:
     if ending.status in ("succeeded", "failed") or ending.pause:
         run.steering.close_reruns(ending.status == "succeeded")
     session.status, session.error = ending.status, ending.error
-    session.runs += ending.status in ("failed", "waiting") or wake_at is not None
-    # What is only worth another try gets a few.
-    session.wake_at = wake_at if wake_at or session.runs < run.most_runs else None
+    session.wake_at = wake_at
     journal.end_run(ending.status)
     journal.queue(saving(session))
     fault_point("before_end")

@@ -1,6 +1,7 @@
 """`hooks`: steps that run once for each new outcome of a session."""
 
 import re
+import time
 
 from msgspec import Struct, json, structs
 
@@ -25,6 +26,12 @@ class Outcome(Struct):
     status: str
     error: str | None
     is_told: bool = False
+    tries: int = 0
+
+    @property
+    def next_try(self) -> float | None:
+        """For a schedule: at once, then ever later, for about four hours."""
+        return None if self.is_told or self.tries > 8 else time.time() + 30 * (2**self.tries - 2)
 
 
 def outcomes_of(session: Session) -> list[Outcome]:
@@ -46,7 +53,11 @@ def note_outcome(run: Run, status: str, output: Json, error: str | None) -> list
         step, _, message = (error or "").partition(": ")
         what = [step, _INCIDENTAL.sub("", message)]
     outcomes, signature = outcomes_of(session), digest(encode([status, what]))
-    if not outcomes or outcomes[-1].signature != signature:
+    is_repeat = bool(outcomes) and (
+        outcomes[-1].signature == signature
+        or (run.verdict == (status, error) and outcomes[-1].status == status)
+    )
+    if not is_repeat:
         number = outcomes[-1].number + 1 if outcomes else 1
         outcomes = [
             *(each for each in outcomes if not each.is_told),
@@ -64,6 +75,7 @@ async def run_hooks(run: Run, workflow: Workflow, outcomes: list[Outcome]) -> No
         hooks.setdefault("on_waiting", hooks["on_failure"])
     for outcome in outcomes:
         if not outcome.is_told:
+            outcome.tries += 1
             run.folder.outcome = {"status": outcome.status, "error": outcome.error}
             steps = [hooks[name] for name in (_HOOK_OF[outcome.status], "finally") if name in hooks]
             results = [await _walk_hook(run.root, workflow.block, step, outcome.number) for step in steps]
@@ -84,4 +96,6 @@ async def _walk_hook(root: Visit, main: Block, step: Step, number: int) -> Resul
         addresses.of_round(step.id, number), addresses.of_round(step.id, ""), scope, Upstream()
     )
     visit.step, visit.rerun, visit.made = structs.replace(step, until=None), "never", []
-    return await walk_step(visit)
+    wanted = len(root.run.vault.wanted)
+    result = await walk_step(visit)
+    return await _walk_hook(root, main, step, number) if len(root.run.vault.wanted) > wanted else result

@@ -45,10 +45,12 @@ async def attempt_plainly(ctx: Context) -> Sealed:
 
 async def run_kind(ctx: Context, settings: StepKind) -> Outcome:
     try:
+        travels = ctx.visit.run.cluster and settings.travels and settings is ctx.rendered
+        work = ctx.afar(type(settings).run, settings) if travels else settings.run(ctx)
         if (seconds := ctx.timeout) is None:
-            return await settings.run(ctx)
+            return await work
         ctx.deadline = asyncio.timeout(seconds)
-        return await within(ctx.deadline, seconds, settings.run(ctx))
+        return await within(ctx.deadline, seconds, work)
     except StepError as error:
         if ctx.visit.step.conduct.secret and error.detail:
             error.detail, error.fix = "", error.fix or _TO_SEE

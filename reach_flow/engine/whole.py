@@ -27,6 +27,8 @@ async def walk_whole(run: Run, workflow: Workflow, inputs: dict[str, Json]) -> R
         try:
             visit.surroundings, visit.scope = enter_workflow(run, workflow, inputs, outermost)
             run.root = visit
+            if run.verdict:
+                visit.rerun, visit.is_pinned = "never", True
             result = await walk_workflow(visit, workflow)
         except StepError as error:
             result = Result(run, "failed", visit.upstream, visit.report(error))

@@ -31,17 +31,15 @@ class LitellmLibrary:
             if environment is not self._exported:
                 self._export(environment)
             if self._module is None:
-                before = set(os.environ)
                 self._module = await asyncio.to_thread(_import_quietly)
-                # It sets some for itself, which are to be gone after this run and back for the next.
-                for name in os.environ.keys() - before:
-                    _SELF_CONTAINED[name], self._displaced[name] = os.environ[name], None
         return self._module
 
     def _export(self, environment: Mapping[str, str]) -> None:
         """Providers read their regions, endpoints and credentials from `os.environ` and nowhere else."""
         self._restore()
         self._exported = environment
+        # litellm sets this one itself, when it first counts tokens.
+        self._displaced["TIKTOKEN_CACHE_DIR"] = os.environ.get("TIKTOKEN_CACHE_DIR")
         no_proxy = proxy_setting("no_proxy", environment)
         if no_proxy != "*":
             no_proxy = f"{no_proxy},localhost,127.0.0.1,::1".lstrip(",")

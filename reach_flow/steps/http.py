@@ -25,6 +25,7 @@ class Http(StepKind, frozen=True, kw_only=True):
     extras = ("status_code", "headers")
     default_timeout = 60
     changes_world = True
+    travels = True
 
     url: Spliced
     method: str | None = None

@@ -26,6 +26,7 @@ class Python(StepKind, frozen=True, kw_only=True):
     shorthand: ClassVar[str] = "function"
     beside: ClassVar[tuple[str, ...]] = ("with",)
     changes_world: ClassVar[bool] = True
+    travels: ClassVar[bool] = True
 
     @classmethod
     def check(cls, known: Mapping[str, Any], ctx: LoadContext) -> Iterable[SettingFault]:
@@ -47,8 +48,8 @@ class Python(StepKind, frozen=True, kw_only=True):
         fingerprint: dict[str, Json] = {"its function": self.function, "`with`": self.arguments}
         if ctx.declared_env:
             fingerprint["`env`"] = dict(ctx.declared_env)
-        fingerprint.update(self._code(ctx))
-        return Basis(fingerprint, names=_possible_paths(self.arguments))
+        fingerprint.update(code := self._code(ctx))
+        return Basis(fingerprint, names=_possible_paths(self.arguments), code=code)
 
     async def run(self, ctx: StepContext) -> Outcome:
         root, code = ctx.root, self._code(ctx)

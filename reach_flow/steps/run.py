@@ -58,6 +58,7 @@ class Run(StepKind, frozen=True, kw_only=True):
     )
     extras: ClassVar[tuple[str, ...]] = ("stderr", "exit_code")
     changes_world: ClassVar[bool] = True
+    travels: ClassVar[bool] = True
 
     @classmethod
     def check(cls, known: Mapping[str, Any], ctx: LoadContext) -> Iterable[SettingFault]:
@@ -103,8 +104,8 @@ class Run(StepKind, frozen=True, kw_only=True):
         if shell and shell.program not in POSIX_SHELLS:
             return Basis(fingerprint)
         mentions = find_mentions(*analyse(self.script), self._cwd())
-        fingerprint.update(_code_digests(mentions, ctx))
-        return Basis(fingerprint, names=list(mentions.names), adds_to=mentions.extended)
+        code = dict(_code_digests(mentions, ctx))
+        return Basis(fingerprint | code, names=list(mentions.names), adds_to=mentions.extended, code=code)
 
     async def run(self, ctx: StepContext) -> Outcome:
         return await self.run_in(Confinement.of(self.sandbox, ctx) if self.sandbox else None, ctx)

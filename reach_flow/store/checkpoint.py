@@ -37,6 +37,7 @@ class Checkpoint(Struct, gc=False):
     seconds: float = 0
     reason: str | None = None
     error: str | None = None
+    worker: str | None = None
     size: int = 0
     extras: bytes | None = None
     output: bytes | None = None

@@ -11,7 +11,7 @@ from reach_flow.store.schema import with_utils
 Row: TypeAlias = dict[str, Any]
 
 _SHOWN = """address, pattern, role, attempts, started_at, seconds, coalesce(void, reason) AS reason, error,
-    by_hand, rowid AS place, CASE
+    by_hand, worker, rowid AS place, CASE
         WHEN shelved IS NOT NULL THEN shelved
         WHEN void IS NOT NULL AND status = 'succeeded' THEN 'unfinished'
         WHEN status = 'tolerated' THEN 'failed'

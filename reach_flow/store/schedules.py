@@ -1,5 +1,6 @@
 """What is known about a schedule beyond its ticks, which are sessions."""
 
+import time
 from collections.abc import Iterator
 
 from msgspec import Struct, structs
@@ -58,6 +59,18 @@ def late_failures(database: Database, name: str) -> list[Session]:
     sql = f"""{SELECT_SESSIONS} INDEXED BY ticks_by_status
         WHERE schedule = ? AND status = 'failed' AND due_seen > tick"""
     return [Session(*row) for row in database.rows(sql, (name,))]
+
+
+def woken_ticks(database: Database, name: str) -> list[Session]:
+    sql = f"{SELECT_SESSIONS} INDEXED BY ticks_to_wake WHERE schedule = ? AND wake_at <= ?"
+    return [Session(*row) for row in database.rows(sql, (name, time.time()))]
+
+
+def count_crashes(database: Database, session: Session) -> int:
+    """The runs that never ended, since the last one that did."""
+    sql = """SELECT count(*) FROM runs WHERE session = ?1
+        AND started_at > (SELECT coalesce(max(ended_at), 0) FROM runs WHERE session = ?1)"""
+    return int(database.row(sql, (session.number,))[0])
 
 
 def last_success(database: Database, name: str, before: float) -> Session | None:

@@ -39,6 +39,7 @@ CREATE TABLE sessions (
     CONSTRAINT tick_of_a_schedule CHECK ((schedule IS NULL) = (tick IS NULL))
 );
 CREATE INDEX ticks ON sessions (schedule, tick) WHERE schedule IS NOT NULL;
+CREATE INDEX ticks_to_wake ON sessions (schedule, wake_at) WHERE wake_at IS NOT NULL;
 CREATE INDEX ticks_by_status ON sessions (schedule, status, tick);
 CREATE INDEX sessions_by_status ON sessions (status);
 CREATE INDEX unnamed_sessions ON sessions (workflow) WHERE NOT named;
@@ -91,6 +92,7 @@ CREATE TABLE checkpoints (
     seconds REAL NOT NULL,
     reason TEXT,
     error TEXT,
+    worker TEXT,
     size INTEGER NOT NULL DEFAULT 0,
     extras TEXT,
     output TEXT,

@@ -20,18 +20,18 @@ _TEMPLATE = {"type": "string", "pattern": r"\{[{%]"}
 
 
 def workflow_schema(kinds: Mapping[str, type[StepKind]]) -> dict[str, Json]:
-    retry = _keys(policy._RETRY_KEYS)
-    declaration = _keys(inputs._KEYS, type={"enum": list(inputs._TYPES)})
+    retry = _keys(policy.RETRY_KEYS)
+    declaration = _keys(inputs.INPUT_KEYS, type={"enum": list(inputs.INPUT_TYPES)})
     # A mapping with none of those keys is a default value.
-    is_declaration = {"anyOf": [{"required": [key]} for key in inputs._KEYS]}
+    is_declaration = {"anyOf": [{"required": [key]} for key in inputs.INPUT_KEYS]}
     top = _keys(
-        loader._KEYS,
+        loader.WORKFLOW_KEYS,
         inputs={"additionalProperties": {"if": is_declaration, "then": declaration}},
-        defaults=_keys(settings._DEFAULTS, retry=retry),
-        models={"additionalProperties": _keys(settings._MODEL)},
-        tools={"additionalProperties": _step(kinds, tool_loader._OWN_KEYS)},
-        budget=_keys(settings._BUDGET),
-        schedule=_keys(schedule._KEYS) | {"required": ["cron"]},
+        defaults=_keys(settings.DEFAULTS_KEYS, retry=retry),
+        models={"additionalProperties": _keys(settings.MODEL_KEYS)},
+        tools={"additionalProperties": _step(kinds, tool_loader.TOOL_KEYS)},
+        budget=_keys(settings.BUDGET_KEYS),
+        schedule=_keys(schedule.SCHEDULE_KEYS) | {"required": ["cron"]},
         hooks=_keys(HOOK_NAMES, **dict.fromkeys(HOOK_NAMES, _STEPS)),
         steps=_STEPS,
     )
@@ -56,9 +56,9 @@ def _keys(names: Iterable[str], /, **known: Json) -> dict[str, Json]:
 
 
 def _step(kinds: Mapping[str, type[StepKind]], more_keys: Iterable[str]) -> dict[str, Json]:
-    common = [*step_loader._COMMON_KEYS, *more_keys]
+    common = [*step_loader.COMMON_KEYS, *more_keys]
     beside: dict[str, dict[str, Json]] = {"steps": {}, "workflow": {"with": {}}}
-    known: dict[str, Json] = {"steps": _STEPS, "retry": _keys(policy._RETRY_KEYS)}
+    known: dict[str, Json] = {"steps": _STEPS, "retry": _keys(policy.RETRY_KEYS)}
     for name, kind in kinds.items():
         fields = {key: _of_type(field.annotation) for key, field in fields_of(kind).items()}
         beside[name] = {key: fields[key] for key in kind.beside}

@@ -13,8 +13,8 @@ from reach_flow.core.values import Json, as_text, brief, is_finite
 from reach_flow.formats.yaml_tree import Node, load_yaml
 from reach_flow.workflow.reader import Reader
 
-_KEYS = ("type", "default", "choices", "description")
-_TYPES = {
+INPUT_KEYS = ("type", "default", "choices", "description")
+INPUT_TYPES = {
     "string": "text",
     "integer": "a whole number",
     "number": "a number",
@@ -50,7 +50,7 @@ class Input(Struct, frozen=True):
 
     @property
     def expected(self) -> str:
-        return f"one of {listed(map(as_text, self.choices))}" if self.choices else _TYPES[self.type]
+        return f"one of {listed(map(as_text, self.choices))}" if self.choices else INPUT_TYPES[self.type]
 
     def as_written(self, node: Node) -> Json:
         return (
@@ -88,7 +88,7 @@ def bind_inputs(declared: Mapping[str, Input], given: Mapping[str, Json], how: s
     ]
     values = {}
     for name, spec in declared.items():
-        fix = f"give {_TYPES[spec.type]} with {how.replace('NAME', name)}"
+        fix = f"give {INPUT_TYPES[spec.type]} with {how.replace('NAME', name)}"
         if name not in given and spec.required:
             about = f" ({spec.description})" if spec.description else ""
             faults.append(Fault(spec.position, f'the input "{name}"{about} is required', fix))
@@ -103,20 +103,22 @@ def bind_inputs(declared: Mapping[str, Input], given: Mapping[str, Json], how: s
 
 
 def _read_input(reader: Reader, name: str, node: Node) -> Input:
-    is_declaration = node.key_starts is not None and any(key in _KEYS for key in node.value)
+    is_declaration = node.key_starts is not None and any(key in INPUT_KEYS for key in node.value)
     if is_declaration:
-        keys = reader.mapping(node, f'the input "{name}"', _KEYS)
+        keys = reader.mapping(node, f'the input "{name}"', INPUT_KEYS)
     else:
         keys = {"default": node} if node.text != "" or node.value is not None else {}
     default = keys.get("default")
     type_name = reader.text(keys.get("type"), "`type`")
-    if type_name and type_name not in _TYPES:
+    if type_name and type_name not in INPUT_TYPES:
         closest = _OTHER_TYPE_NAMES.get(type_name) or [
-            known for known in _TYPES if known.startswith(type_name)
+            known for known in INPUT_TYPES if known.startswith(type_name)
         ]
-        guess = closest if isinstance(closest, str) else "".join(closest[:1] or nearest(type_name, _TYPES))
+        guess = (
+            closest if isinstance(closest, str) else "".join(closest[:1] or nearest(type_name, INPUT_TYPES))
+        )
         reader.fault(
-            keys["type"], f'unknown type "{type_name}"', suggest(guess or type_name, _TYPES, "types")
+            keys["type"], f'unknown type "{type_name}"', suggest(guess or type_name, INPUT_TYPES, "types")
         )
         return Input(reader.at(node), "string", required=False)
     type_name = type_name or type_of(default.value if default else None)
@@ -147,7 +149,7 @@ def _as_type(type_name: str, given: Json) -> Json:
     found = _TYPE_OF_DEFAULT.get(type(value))
     if is_finite(value) and (found == type_name or (found, type_name) == ("integer", "number")):
         return value
-    raise ValueError(f"{brief(given)} is not {_TYPES[type_name]}")
+    raise ValueError(f"{brief(given)} is not {INPUT_TYPES[type_name]}")
 
 
 def _from_text(type_name: str, text: str) -> Json:

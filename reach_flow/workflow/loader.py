@@ -25,7 +25,7 @@ from reach_flow.workflow.shapes import TEXT, Shape
 from reach_flow.workflow.step_loader import StepLoader
 from reach_flow.workflow.visibility import BASE_NAMES, Visibility
 
-_KEYS = (
+WORKFLOW_KEYS = (
     "name",
     "description",
     "inputs",
@@ -76,7 +76,7 @@ class _Loader:
 
     def load(self, path: Path, inherited: Settings) -> Workflow:
         reader = Reader(path, self.faults)
-        keys = reader.mapping(reader.root, "a workflow", _KEYS)
+        keys = reader.mapping(reader.root, "a workflow", WORKFLOW_KEYS)
         environment = self.project.environment
         layered = with_layer(inherited, reader, keys, environment)
         settings = with_overrides(layered, environment, self.model)

@@ -25,6 +25,10 @@ class Policy(Struct, frozen=True, gc=False):
     rerun: str | None = None
     cache: float | None = None
     lock: str | None = None
+    cluster: bool = True
+    resources: dict[str, float] | None = None
+    has_own_width: bool = False
+    """The step sets `max_concurrent`."""
 
 
 def parse_count(value: Any) -> int:
@@ -45,9 +49,9 @@ def parse_retry(value: Any) -> Retry:
     if not isinstance(value, dict):
         return Retry(parse_count(value))
     for key in value:
-        if key not in _RETRY_KEYS:
-            raise ValueError(f'unknown key "{key}"; {key_fix(key, _RETRY_KEYS)}')
-    return Retry(**{key: _RETRY_KEYS[key](setting) for key, setting in value.items()})
+        if key not in RETRY_KEYS:
+            raise ValueError(f'unknown key "{key}"; {key_fix(key, RETRY_KEYS)}')
+    return Retry(**{key: RETRY_KEYS[key](setting) for key, setting in value.items()})
 
 
 def one_of(*choices: str) -> Callable[[Any], str]:
@@ -65,6 +69,20 @@ def _parse_name(value: Any) -> str:
     return str(value)
 
 
+def _parse_flag(value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise ValueError(f"{brief(value)} is neither true nor false")
+    return value
+
+
+def _parse_resources(value: Any) -> dict[str, float]:
+    if not isinstance(value, dict) or not all(
+        type(amount) in (int, float) and amount > 0 for amount in value.values()
+    ):
+        raise ValueError(f"{brief(value)} is not a mapping of amounts such as {{GPU: 1}}")
+    return value
+
+
 def _parse_backoff(value: Any) -> float:
     if type(value) not in (int, float) or not 1 <= value < math.inf:
         raise ValueError(
@@ -73,7 +91,7 @@ def _parse_backoff(value: Any) -> float:
     return float(value)
 
 
-_RETRY_KEYS: dict[str, Callable[[Any], Any]] = {
+RETRY_KEYS: dict[str, Callable[[Any], Any]] = {
     "max_attempts": parse_count,
     "delay": parse_duration,
     "backoff": _parse_backoff,
@@ -90,4 +108,6 @@ POLICY_KEYS: dict[str, Callable[[Any], Any]] = {
     "rerun": one_of("never", "always"),
     "cache": parse_duration,
     "lock": _parse_name,
+    "cluster": _parse_flag,
+    "resources": _parse_resources,
 }

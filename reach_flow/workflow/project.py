@@ -29,7 +29,7 @@ def locate_project(workflow: Path | None, root: Path | None, state: Path | None)
     elif not root.is_dir():
         raise UsageError(f"{root} is not a folder", fix="give -C the project's root")
     root = root.resolve()
-    environment = _read_dotenv(root / ".env") | dict(os.environ)
+    environment = read_dotenv(root / ".env") | dict(os.environ)
     if state is None and (moved := environment.get("REACH_FLOW_STATE")):
         state = (Path.cwd() if "REACH_FLOW_STATE" in os.environ else root) / os.path.expanduser(moved)
     return Project(root, state.resolve() if state else root / "var", environment)
@@ -49,7 +49,7 @@ def _root_above(folder: Path) -> Path:
     return folder
 
 
-def _read_dotenv(path: Path) -> dict[str, str]:
+def read_dotenv(path: Path) -> dict[str, str]:
     if not os.path.isfile(path):
         return {}
     from dotenv import dotenv_values

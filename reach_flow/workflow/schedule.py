@@ -76,7 +76,7 @@ def parse_zone(name: str | None) -> "ZoneInfo":
         ) from None
 
 
-_KEYS = {
+SCHEDULE_KEYS = {
     "cron": parse_cron,
     "timezone": lambda name: parse_zone(str(name)).key,
     "catch_up": one_of("latest", "all"),
@@ -88,10 +88,10 @@ _KEYS = {
 def read_schedule(reader: Reader, node: Node | None) -> Schedule | None:
     if node is None or node.value is None:
         return None
-    keys = {"cron": node} if node.text is not None else reader.mapping(node, "`schedule`", _KEYS)
+    keys = {"cron": node} if node.text is not None else reader.mapping(node, "`schedule`", SCHEDULE_KEYS)
     if "cron" not in keys:
         reader.fault(node, "`schedule` needs `cron`", 'write `schedule: {cron: "0 7 * * *", ...}`')
     values: dict[str, Any] = {
-        key: reader.parsed(each, f"`{key}`", _KEYS[key], each.data()) for key, each in keys.items()
+        key: reader.parsed(each, f"`{key}`", SCHEDULE_KEYS[key], each.data()) for key, each in keys.items()
     }
     return Schedule(**{"cron": "", **values})

@@ -46,13 +46,13 @@ def _with_budget(settings: Settings, given: dict[str, Any]) -> Settings:
     return structs.replace(settings, budgets=budgets)
 
 
-_DEFAULTS = {
+DEFAULTS_KEYS = {
     "model": _typed(str),
     "retry": parse_retry,
     "timeout": parse_timeout,
     "shell": _typed(str | list[str]),
 }
-_MODEL = {
+MODEL_KEYS = {
     "model": _typed(str),
     "api_base": _typed(str | None),
     "api_key_env": _typed(str | None),
@@ -60,7 +60,7 @@ _MODEL = {
     "rate_limit": parse_rate,
     "fallback": lambda value: msgspec.convert([value] if isinstance(value, str) else value, tuple[str, ...]),
 }
-_BUDGET: dict[str, Callable[[Any], Any]] = {
+BUDGET_KEYS: dict[str, Callable[[Any], Any]] = {
     "usd": lambda value: _amount(value, float),
     "tokens": lambda value: _amount(value, int),
     "per": one_of("session", "day"),
@@ -102,9 +102,9 @@ def with_layer(
 
     models = dict(weaker.models)
     for name, node in reader.mapping(keys.get("models"), "`models`").items():
-        given = {"model": node.text} if node.text else read(node, f'the model "{name}"', _MODEL)
+        given = {"model": node.text} if node.text else read(node, f'the model "{name}"', MODEL_KEYS)
         models[name] = structs.replace(models.get(name, ModelEntry(name)), **given)
-    if budget := read(keys.get("budget"), "`budget`", _BUDGET):
+    if budget := read(keys.get("budget"), "`budget`", BUDGET_KEYS):
         if budget.keys() == {"per"}:
             reader.fault(keys["budget"], "this `budget` limits nothing", "add `usd` or `tokens`")
         weaker = _with_budget(weaker, budget)
@@ -112,14 +112,14 @@ def with_layer(
         weaker,
         models=models,
         tools=weaker.tools | read_tool_entries(reader, keys.get("tools")),
-        **read(keys.get("defaults"), "`defaults`", _DEFAULTS),
+        **read(keys.get("defaults"), "`defaults`", DEFAULTS_KEYS),
     )
 
 
 def with_overrides(settings: Settings, environment: Mapping[str, str], model: str | None) -> Settings:
     """`REACH_FLOW_*` variables, then flags."""
-    settings = structs.replace(settings, **_from_variables(environment, "REACH_FLOW_", _DEFAULTS))
-    if budget := _from_variables(environment, "REACH_FLOW_BUDGET_", _BUDGET):
+    settings = structs.replace(settings, **_from_variables(environment, "REACH_FLOW_", DEFAULTS_KEYS))
+    if budget := _from_variables(environment, "REACH_FLOW_BUDGET_", BUDGET_KEYS):
         settings = _with_budget(settings, budget)
     return structs.replace(settings, model=model) if model else settings
 

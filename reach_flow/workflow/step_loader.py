@@ -26,7 +26,7 @@ from reach_flow.workflow.tool_loader import ToolLoader
 from reach_flow.workflow.visibility import BASE_NAMES, Level
 
 _LOOP_ONLY_KEYS = ("as", "key", "max_concurrent", "max_failures")
-_COMMON_KEYS = (
+COMMON_KEYS = (
     "id",
     "description",
     "needs",
@@ -155,12 +155,12 @@ class StepLoader:
     def _kind_name(self, node: Node) -> str | None:
         names: list[str] = [key for key in node.value if key in self._kind_names]
         # Only now, since asking for any other name searches the installed packages.
-        names = names or [key for key in node.value if key not in _COMMON_KEYS and key in self._kinds]
+        names = names or [key for key in node.value if key not in COMMON_KEYS and key in self._kinds]
         for extra in names[1:]:
             message = f"a step has one kind, but this has both `{names[0]}` and `{extra}`"
             self._reader.key_fault(node, extra, message, "make them two steps")
         # A misspelt kind is reported as an unknown key.
-        if not names and all(key in _COMMON_KEYS or key == "with" for key in node.value):
+        if not names and all(key in COMMON_KEYS or key == "with" for key in node.value):
             self._reader.fault(
                 node, "this step does nothing", f"give it one of {', '.join(self._kind_names)}"
             )
@@ -170,14 +170,14 @@ class StepLoader:
         beside = kind.beside if kind else () if name == "steps" else ("with",)
         keys: dict[str, Node] = node.value
         for key in keys:
-            if key in (name, *_COMMON_KEYS, *beside) or key in self._kind_names or key.startswith("x-"):
+            if key in (name, *COMMON_KEYS, *beside) or key in self._kind_names or key.startswith("x-"):
                 continue
             if kind and key in fields_of(kind):
                 fix = f"put it under the kind: `{name}: {{{kind.shorthand}: ..., {key}: ...}}`"
             elif key == "name" and "id" in keys:
                 fix = 'change "name" to "description"'
             else:
-                fix = key_fix(key, [*_COMMON_KEYS, *beside, *(() if name else self._kind_names)])
+                fix = key_fix(key, [*COMMON_KEYS, *beside, *(() if name else self._kind_names)])
             self._reader.key_fault(
                 node, key, f'unknown key "{key}" in a {f"`{name}` " if name else ""}step', fix
             )
@@ -282,6 +282,7 @@ class StepLoader:
         for key, node in keys.items():
             if key in POLICY_KEYS:
                 yield key, self._parsed(node, key, POLICY_KEYS[key])
+                yield from [("has_own_width", True)] * (key == "max_concurrent")
             elif key == "repeat" and node.key_starts and "max" in node.value:
                 yield "max_rounds", self._parsed(node.value["max"], "max", parse_count)
 

@@ -14,7 +14,7 @@ from reach_flow.workflow.policy import POLICY_KEYS
 from reach_flow.workflow.reader import Reader
 from reach_flow.workflow.visibility import BASE_NAMES, Visibility
 
-_OWN_KEYS = ("description", "parameters", "approve")
+TOOL_KEYS = ("description", "parameters", "approve")
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 
 
@@ -68,7 +68,7 @@ class ToolLoader:
                 keys["parameters"], taken, f'a parameter cannot be called "{taken}"', "rename it"
             )
         body = {"id": Node("tool", node.start, node.start, "tool")} | {
-            key: keys[key] for key in keys if key not in _OWN_KEYS
+            key: keys[key] for key in keys if key not in TOOL_KEYS
         }
         self._loading.append(name)
         first = len(visibility.references)

@@ -89,5 +89,5 @@ def test_nothing_heavy_is_imported_until_it_is_needed(project, arguments):
     imported = project.cli(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     assert "click" in imported
     assert [
-        name for name in ("litellm", "aiohttp", "rich", "jinja2", "sqlite_utils") if name in imported
+        name for name in ("litellm", "aiohttp", "rich", "jinja2", "sqlite_utils", "dask") if name in imported
     ] == []

@@ -1,0 +1,1 @@
+"""Items on Dask workers. The run still makes every decision and writes every checkpoint."""
