@@ -35,7 +35,7 @@ def decide(reader: SessionReader, step: str, decision: Decision, inputs: dict[st
     """Approve or reject. Needs no hold, so it works while other branches of the session run."""
     session, statements, decided = reader.session, [], []
     secrets = _secrets(reader)
-    for address, asked in _open_questions(reader, step).items():
+    for address, asked in open_questions(reader, step).items():
         if asked["deadline"] is not None and time.time() > asked["deadline"]:
             message = f"the approval {address} expired at {format_time(asked['deadline'])}"
             raise UsageError(message, fix="run the session again; once it has failed for that, it asks anew")
@@ -59,7 +59,7 @@ def _bound(declared: dict[str, Input], given: dict[str, Json]) -> dict[str, Json
         raise WorkflowError(structs.replace(fault, position=None) for fault in error.faults) from None
 
 
-def _open_questions(reader: SessionReader, step: str) -> dict[str, Json]:
+def open_questions(reader: SessionReader, step: str) -> dict[str, Json]:
     session, outer = reader.session, reader.address_of(step)
     rows = Queries(reader.database).notes(session.number, outer)
     asked = {

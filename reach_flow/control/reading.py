@@ -15,12 +15,18 @@ from reach_flow.core.units import format_time
 from reach_flow.core.values import Json
 from reach_flow.store.database import Database
 from reach_flow.store.decisions import decisions_of
+from reach_flow.store.jobs import is_queued
+from reach_flow.store.pages import Pages
 from reach_flow.store.queries import Queries, Row, Unfinished, stored_extras, stored_output
 from reach_flow.store.sessions import Session, find_session, true_status
 from reach_flow.workflow.project import Project
 
 _FOLLOW_SECONDS = 0.2
 _MOST_COMPARED = 2000
+
+
+class NotFound(UsageError):
+    """What was named does not exist."""
 
 
 def list_sessions(project: Project, status: str | None = None, workflow: str | None = None) -> Iterator[Row]:
@@ -30,7 +36,7 @@ def list_sessions(project: Project, status: str | None = None, workflow: str | N
     stored_as = () if status is None else (status, "running") if status == "interrupted" else (status,)
     with Database(project.database) as database:
         for row in Queries(database).sessions(stored_as, workflow):
-            summary = _summary(database, Session(**row))
+            summary = summary_of(database, Session(**row))
             if status in (None, summary["status"]):
                 yield summary
 
@@ -71,10 +77,10 @@ class SessionReader:
         return (self.project.state / self.session.root).resolve()
 
     def overview(self) -> Row:
-        queries, summary = Queries(self.database), _summary(self.database, self.session)
+        pages, summary = Pages(self.database), summary_of(self.database, self.session)
         steps: dict[str, Row] = {}
-        for row in queries.patterns(self.session.number):
-            status = _shown_status(row["status"], summary["status"])
+        for row in pages.totals(self.session.number):
+            status = shown_status(row["status"], summary["status"])
             step = steps.setdefault(row["pattern"], {"step": row["pattern"], "counts": {}, "seconds": 0})
             step["counts"][status] = step["counts"].get(status, 0) + row["count"]
             step["seconds"] += row["seconds"]
@@ -82,7 +88,7 @@ class SessionReader:
         for step in steps.values():
             step["status"] = min(step["counts"], key=_URGENCY.index)
         return summary | {
-            "usage": queries.usage(self.session.number),
+            "usage": pages.usage(self.session.number),
             "steps": _nested(steps),
             "decisions": self._decisions(),
         }
@@ -103,8 +109,8 @@ class SessionReader:
         """The step itself, and under `parts` all that is inside it."""
         queries, number, address = Queries(self.database), self.session.number, self.address_of(name)
         status = true_status(self.database, self.session.id, self.session.status)
-        rows = {row["address"]: _checkpoint(row, status) for row in queries.checkpoints(number, address)}
-        own = rows.pop(address, {"step": address, "status": _shown_status("running", status)})
+        rows = {row["address"]: checkpoint_shown(row, status) for row in queries.checkpoints(number, address)}
+        own = rows.pop(address, {"step": address, "status": shown_status("running", status)})
         try:
             own["output"] = masked(stored_output(self.database, number, address))
         except Unfinished:
@@ -130,7 +136,7 @@ class SessionReader:
         except Unfinished as unfinished:
             where, state = unfinished.args
             subject = "it" if where == address else where
-            message = f"{address} has no output: {subject} is {_shown_status(state, status)}"
+            message = f"{address} has no output: {subject} is {shown_status(state, status)}"
             raise ReachFlowError(message, fix=f"see `reach-flow show {session.id} {address}`") from None
 
     def logs(self, name: str = "", follow: bool = False) -> Iterator[Row]:
@@ -157,7 +163,7 @@ class SessionReader:
         for address in addresses.spellings(name):
             if not address or queries.has_address(number, address):
                 return address
-        patterns = list(dict.fromkeys(row["pattern"] for row in queries.patterns(number)))
+        patterns = list(dict.fromkeys(row["pattern"] for row in Pages(self.database).totals(number)))
         wanted = addresses.pattern_of(name)
         alike = [pattern for pattern in patterns if f".{pattern}".endswith(f".{wanted}")]
         known = [address for pattern in alike for address in queries.addresses_of(number, pattern)]
@@ -170,7 +176,7 @@ class SessionReader:
             )
         known = known or [pattern for pattern in patterns if addresses.plain(pattern) == pattern]
         message = f'the session "{self.session.id}" has no step "{name}" that has started'
-        raise UsageError(message, fix=_nearest_of(name, known, "steps"))
+        raise NotFound(message, fix=_nearest_of(name, known, "steps"))
 
 
 _URGENCY = ("failed", "waiting", "running", "unfinished", "succeeded", "skipped")
@@ -190,9 +196,7 @@ def _session_named(database: Database, session_id: str) -> Session:
     session = find_session(database, session_id) if session_id.isprintable() else None
     if session is None:
         known = [row["id"] for row in islice(Queries(database).sessions(), _MOST_COMPARED)]
-        raise UsageError(
-            f'there is no session "{session_id}"', fix=_nearest_of(session_id, known, "sessions")
-        )
+        raise NotFound(f'there is no session "{session_id}"', fix=_nearest_of(session_id, known, "sessions"))
     return session
 
 
@@ -202,12 +206,16 @@ def _nearest_of(name: str, known: list[str], plural: str) -> str:
     return f"the {plural} are {listed(known)}" if known else f"there are no {plural} yet"
 
 
-def _summary(database: Database, session: Session) -> Row:
+def summary_of(database: Database, session: Session) -> Row:
+    status = true_status(database, session.id, session.status)
+    if status != session.status:
+        # The run may have ended since the row was read.
+        session = find_session(database, session.id) or session
     return {
         "session": session.id,
         "workflow": session.workflow,
         "path": session.path,
-        "status": true_status(database, session.id, session.status),
+        "status": "queued" if status != "running" and is_queued(database, session) else status,
         "started_at": format_time(session.started_at),
         "updated_at": format_time(session.updated_at),
         "inputs": masked(without_passwords(session.inputs).encode()),
@@ -216,14 +224,14 @@ def _summary(database: Database, session: Session) -> Row:
     }
 
 
-def _checkpoint(row: Row, session_status: str) -> Row:
+def checkpoint_shown(row: Row, session_status: str) -> Row:
     return {
         "step": row["address"],
-        "status": _shown_status(row["status"], session_status),
+        "status": shown_status(row["status"], session_status),
         "started_at": format_time(row["started_at"]),
         **{key: row[key] for key in ("seconds", "attempts", "reason", "error", "by_hand", "worker")},
     }
 
 
-def _shown_status(status: str, session_status: str) -> str:
+def shown_status(status: str, session_status: str) -> str:
     return "unfinished" if status == "running" and session_status != "running" else status

@@ -10,7 +10,7 @@ from reach_flow.store.schema import with_utils
 
 Row: TypeAlias = dict[str, Any]
 
-_SHOWN = """address, pattern, role, attempts, started_at, seconds, coalesce(void, reason) AS reason, error,
+SHOWN = """address, pattern, role, attempts, started_at, seconds, coalesce(void, reason) AS reason, error,
     by_hand, worker, rowid AS place, CASE
         WHEN shelved IS NOT NULL THEN shelved
         WHEN void IS NOT NULL AND status = 'succeeded' THEN 'unfinished'
@@ -47,14 +47,14 @@ class Queries:
 
     def checkpoints(self, session: int, outer: str) -> Iterator[Row]:
         """This address and all inside it, in the order that they started."""
-        sql = f"SELECT {_SHOWN} FROM checkpoints WHERE {_CURRENT} AND {_WITHIN} ORDER BY place"
+        sql = f"SELECT {SHOWN} FROM checkpoints WHERE {_CURRENT} AND {_WITHIN} ORDER BY place"
         return self._query(sql, session=session, outer=outer)
 
     def patterns(self, session: int) -> Iterator[Row]:
         """One row for each step and status, with how many items or rounds have it."""
         sql = f"""SELECT pattern, status, role, count(*) AS count, sum(seconds) AS seconds,
                 max(error) AS error, max(reason) AS reason
-            FROM (SELECT {_SHOWN} FROM checkpoints WHERE {_CURRENT} AND address != '')
+            FROM (SELECT {SHOWN} FROM checkpoints WHERE {_CURRENT} AND address != '')
             GROUP BY pattern, status ORDER BY min(place)"""
         return self._query(sql, session=session)
 

@@ -4,6 +4,8 @@ import sqlite3
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from reach_flow.store.totals import TOTALS
+
 if TYPE_CHECKING:
     from sqlite_utils import Database
 
@@ -42,6 +44,8 @@ CREATE INDEX ticks ON sessions (schedule, tick) WHERE schedule IS NOT NULL;
 CREATE INDEX ticks_to_wake ON sessions (schedule, wake_at) WHERE wake_at IS NOT NULL;
 CREATE INDEX ticks_by_status ON sessions (schedule, status, tick);
 CREATE INDEX sessions_by_status ON sessions (status);
+CREATE INDEX sessions_by_workflow ON sessions (workflow);
+CREATE INDEX sessions_by_both ON sessions (workflow, status);
 CREATE INDEX unnamed_sessions ON sessions (workflow) WHERE NOT named;
 
 CREATE TABLE schedules (
@@ -57,6 +61,14 @@ CREATE TABLE schedules (
     inputs TEXT NOT NULL,
     model TEXT
 );
+
+CREATE TABLE jobs (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    session INTEGER NOT NULL REFERENCES sessions,
+    starts INTEGER NOT NULL DEFAULT 0,
+    started_at REAL
+);
+CREATE INDEX jobs_by_session ON jobs (session);
 
 CREATE TABLE runs (
     session INTEGER NOT NULL REFERENCES sessions,
@@ -98,6 +110,10 @@ CREATE TABLE checkpoints (
     output TEXT,
     PRIMARY KEY (session, address)
 );
+CREATE INDEX checkpoints_by_pattern ON checkpoints (session, pattern);
+CREATE INDEX checkpoints_in_trouble ON checkpoints (session, pattern)
+    WHERE (status = 'failed' OR status = 'tolerated' OR status = 'waiting');
+CREATE INDEX waiting_checkpoints ON checkpoints (session) WHERE status = 'waiting';
 
 CREATE TABLE own_changes (
     session INTEGER NOT NULL REFERENCES sessions,
@@ -183,7 +199,7 @@ CREATE TABLE model_calls (
     usd REAL,
     presumed INTEGER NOT NULL
 );
-CREATE INDEX model_calls_by_session ON model_calls (session);
+CREATE INDEX model_calls_by_session ON model_calls (session, address);
 CREATE INDEX model_calls_by_time ON model_calls (at);
 
 CREATE TABLE reservations (
@@ -236,6 +252,7 @@ CREATE TABLE logs (
     stream TEXT NOT NULL,
     text TEXT NOT NULL
 );
+CREATE INDEX logs_by_address ON logs (session, address);
 CREATE INDEX logs_by_session ON logs (session)
 """
 
@@ -247,7 +264,7 @@ def current_version() -> int:
 def upgrade(connection: sqlite3.Connection, version: int) -> None:
     """Inside the caller's transaction, so that a crash leaves the old version whole."""
     if version == 0:
-        for statement in SCHEMA.split(";"):
+        for statement in (*SCHEMA.split(";"), *TOTALS):
             connection.execute(statement)
         connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
     else:

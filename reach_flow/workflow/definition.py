@@ -175,6 +175,16 @@ class Step(Struct, frozen=True, gc=False):
         return isinstance(self.body, Block) and not self.loop and self.until is None
 
 
+class Webhook(Struct, frozen=True):
+    secret: str
+    """The name of one, as is `key`."""
+    inputs: dict[str, Any]
+    verify: str = "hmac"
+    key: str | None = None
+    header: str = "X-Signature"
+    session: Any = None
+
+
 class Workflow(Struct, frozen=True):
     name: str
     path: Path
@@ -192,6 +202,7 @@ class Workflow(Struct, frozen=True):
     hooks: Block | None = None
     """A group with rounds for each hook."""
     schedule: Schedule | None = None
+    webhook: Webhook | None = None
     uses_previous: bool = False
     version: str = ""
     """Changes with its text or its budgets."""

@@ -12,7 +12,7 @@ from msgspec import Struct, structs
 from reach_flow.core.addresses import HOOK_NAMES
 from reach_flow.core.kind import StepKind
 from reach_flow.core.values import Json, Spliced
-from reach_flow.workflow import inputs, loader, policy, schedule, settings, step_loader, tool_loader
+from reach_flow.workflow import inputs, loader, policy, schedule, settings, step_loader, tool_loader, webhook
 from reach_flow.workflow.leaf_loader import fields_of
 
 _STEPS = {"$ref": "#/definitions/steps"}
@@ -32,6 +32,7 @@ def workflow_schema(kinds: Mapping[str, type[StepKind]]) -> dict[str, Json]:
         tools={"additionalProperties": _step(kinds, tool_loader.TOOL_KEYS)},
         budget=_keys(settings.BUDGET_KEYS),
         schedule=_keys(schedule.SCHEDULE_KEYS) | {"required": ["cron"]},
+        webhook=_keys(webhook._KEYS) | {"required": ["secret"]},
         hooks=_keys(HOOK_NAMES, **dict.fromkeys(HOOK_NAMES, _STEPS)),
         steps=_STEPS,
     )

@@ -24,6 +24,7 @@ from reach_flow.workflow.settings import SETTINGS_KEYS, settings_from_files, wit
 from reach_flow.workflow.shapes import TEXT, Shape
 from reach_flow.workflow.step_loader import StepLoader
 from reach_flow.workflow.visibility import BASE_NAMES, Visibility
+from reach_flow.workflow.webhook import read_webhook
 
 WORKFLOW_KEYS = (
     "name",
@@ -33,6 +34,7 @@ WORKFLOW_KEYS = (
     "env",
     *SETTINGS_KEYS,
     "schedule",
+    "webhook",
     "timeout",
     "steps",
     "hooks",
@@ -129,6 +131,7 @@ class _Loader:
             description=reader.text(keys.get("description"), "`description`") or "",
             hooks=hooks,
             schedule=read_schedule(reader, keys.get("schedule")),
+            webhook=read_webhook(reader, keys.get("webhook"), inputs, secrets),
             uses_previous=any(each.path[0] == "previous" for each in visibility.references)
             or any(called.uses_previous for called in calls),
             version=digest(reader.source.text.encode() + encode(settings.budgets)),

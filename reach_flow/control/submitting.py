@@ -1,0 +1,155 @@
+"""Requests from afar: checked, stored with their sessions, and queued for a run."""
+
+import os
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+
+from msgspec import UNSET
+
+from reach_flow.control import deciding
+from reach_flow.control.generated import Access, Question, request_to_ask, request_to_call
+from reach_flow.control.opening import check_session_id, fresh_id, load, opened_session, peek
+from reach_flow.control.reading import NotFound, SessionReader, summary_of
+from reach_flow.control.requests import Place, RunRequest
+from reach_flow.core.errors import SessionBusy, UsageError
+from reach_flow.core.values import Json, as_text
+from reach_flow.steps.registry import Kinds
+from reach_flow.store import jobs
+from reach_flow.store.database import Database
+from reach_flow.store.decisions import Decision
+from reach_flow.store.queries import Row
+from reach_flow.store.sessions import Hold, find_session, save_session
+from reach_flow.workflow.inputs import Input, inputs_from_data
+from reach_flow.workflow.loader import load_workflow
+from reach_flow.workflow.project import Project
+
+# Of two like requests at one moment, the second should find the first's session, not its hold.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+def workflow_file(project: Project, name: str) -> Path:
+    """By its path from the root, or by its file's name in `workflows/`."""
+    for candidate in (name, f"workflows/{name}.yaml", f"workflows/{name}.yml"):
+        path = _under_root(project.root, candidate)
+        if (
+            path
+            and path.suffix in (".yaml", ".yml")
+            and os.path.isfile(path)
+            and (project.state == project.root or not path.is_relative_to(project.state))
+        ):
+            return path
+    raise NotFound(f"there is no workflow {name!r} under the root", fix="name one like workflows/hello.yaml")
+
+
+def start(
+    project: Project, name: str, session: str | None, inputs: Mapping[str, Json], model: str | None = None
+) -> Row:
+    """A session that exists is left as it is, and `created` is false."""
+    path = workflow_file(project, name)
+    workflow = load_workflow(path, project, Kinds(), model)
+    request = _request(project, fresh_id(workflow.name) if session is None else session, model)
+    request.workflow, request.inputs = path, _confined(inputs, workflow.inputs, project.root)
+    with _ONE_AT_A_TIME:
+        return _existing(project, request, workflow.name) or _submit(request)
+
+
+def call_tool(
+    project: Project, name: str, arguments: Mapping[str, Json], access: Access, session: str | None
+) -> Row:
+    request = _request(project, session, None)
+    with _ONE_AT_A_TIME:
+        return _existing(project, request, "tool") or _submit(
+            request_to_call(name, arguments, access, request)
+        )
+
+
+def ask(project: Project, question: Question, session: str | None, model: str | None) -> Row:
+    request = _request(project, session, model)
+    with _ONE_AT_A_TIME:
+        if known := peek(request, project):
+            with Database(project.database) as database:
+                if jobs.is_queued(database, known):
+                    raise SessionBusy("the last question has no answer yet", fix="wait for it, or cancel it")
+        return _submit(request_to_ask(question, request))
+
+
+def resume(reader: SessionReader) -> None:
+    database = reader.database
+    with Hold(database, reader.session.id):
+        session = find_session(database, reader.session.id) or reader.session
+        # A job passes over these, so that a late one cannot undo a `cancel`.
+        if session.status in ("succeeded", "cancelled", "running"):
+            session.status = "paused"
+        save_session(database, session, [jobs.queuing(session.id)])
+
+
+def decide(reader: SessionReader, step: str, decision: Decision, inputs: Mapping[str, Json]) -> list[Row]:
+    asked = deciding.open_questions(reader, step).values()
+    declared = (inputs_from_data(each["inputs"]).items() for each in asked)
+    paths = {name: spec for pairs in declared for name, spec in pairs if spec.type == "path"}
+    decided = deciding.decide(reader, step, decision, _confined(inputs, paths, reader.root))
+    _go_on(reader)
+    return decided
+
+
+def resolve(reader: SessionReader, step: str, decision: Decision, output: Json = UNSET) -> list[str]:
+    resolved = deciding.resolve(reader, step, decision, output)
+    _go_on(reader)
+    return resolved
+
+
+def cancel(reader: SessionReader, decision: Decision) -> str:
+    reader.database.commit([jobs.dropping_all(reader.session.number)])
+    return deciding.cancel(reader, decision)
+
+
+def _go_on(reader: SessionReader) -> None:
+    if reader.session.status != "cancelled":
+        reader.database.commit([jobs.queuing(reader.session.id)])
+
+
+def _request(project: Project, session: str | None, model: str | None) -> RunRequest:
+    if session is not None:
+        check_session_id(session)
+    return RunRequest(workflow=Path(), place=Place(project.root, project.state), session=session, model=model)
+
+
+def _existing(project: Project, request: RunRequest, workflow: str) -> Row | None:
+    if (known := peek(request, project)) is None:
+        return None
+    if known.workflow != workflow:
+        message = f'the session "{known.id}" belongs to the workflow "{known.workflow}", not "{workflow}"'
+        raise SessionBusy(message, fix="use another session id")
+    with Database(project.database) as database:
+        return summary_of(database, known) | {"created": False}
+
+
+def _submit(request: RunRequest) -> Row:
+    loaded = load(request)
+    with Database(loaded.project.database) as database, opened_session(loaded, database, request) as opened:
+        session = opened.session
+        session.status, session.error = "paused", None
+        save_session(database, session, [jobs.queuing(session.id)])
+        return summary_of(database, session) | {"created": True}
+
+
+def _confined(given: Mapping[str, Json], declared: Mapping[str, Input], root: Path) -> dict[str, Json]:
+    values = dict(given)
+    for name, value in given.items():
+        if name in declared and declared[name].type == "path" and value not in (None, ""):
+            if isinstance(value, list | dict) or not (path := _under_root(root, as_text(value))):
+                raise UsageError(
+                    f'the input "{name}" is not a path under the project root',
+                    fix="give a path from the root",
+                )
+            values[name] = str(path)
+    return values
+
+
+def _under_root(root: Path, name: str) -> Path | None:
+    try:
+        path = (root / name).resolve()
+    except (OSError, ValueError, RuntimeError):
+        return None
+    return path if path.is_relative_to(root) else None
