@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from reach_flow.cli.agents import _access, _access_options
+from reach_flow.cli.agents import access_from, access_options
 from reach_flow.cli.options import Options, with_options
 
 _TOKEN = "REACH_FLOW_TOKEN"
@@ -20,7 +20,7 @@ _TOKEN = "REACH_FLOW_TOKEN"
     "--max-runs", default=4, type=click.IntRange(1), metavar="N", help="Runs at once, instead of 4."
 )
 @click.option("--schedules", is_flag=True, help="Also run the schedules, in place of cron.")
-@_access_options
+@access_options
 @with_options
 def serve(
     options: Options,
@@ -56,7 +56,7 @@ def serve(
         print_json({"url": url, "token": token, "link": link}) if options.json else click.echo(link)
         click.get_text_stream("stdout").flush()
 
-    site = Site(api.Place(project.root, project.state), _access(allow))
+    site = Site(api.Place(project.root, project.state), access_from(allow))
     with service.dispatching.Dispatcher(project, max_runs, schedules, say):
         server.serve(site, host, port, token, names, announce)
 
