@@ -49,7 +49,14 @@ class Plan:
 
     def may_have_changed_files(self, ctx: "Context") -> bool:
         has_files = ctx.leaf.kind.sees_world or bool(ctx.basis.reads)
-        return has_files and ctx.visit.upstream.latest.at >= _PERHAPS
+        if has_files and ctx.visit.upstream.latest.at >= _PERHAPS:
+            return True
+        # Items do not follow one another, but they can meet in a file.
+        files, basis = ctx.visit.run.files, ctx.basis
+        is_shared = self._has_writers and ctx.visit.in_loop and files.makers
+        return bool(is_shared) and any(
+            files.name(path) in files.makers for path in (*basis.reads, *basis.names)
+        )
 
     def doubt_reuse(self, ctx: "Context", touched: Touched | None) -> Result | None:
         """A checkpoint that is good now may no longer be when the steps before it have run."""
@@ -59,7 +66,8 @@ class Plan:
             and not (ctx.old and ctx.old.by_hand)
         ):
             ctx.visit.run.restoring.may_be_needed(ctx.visit.upstream)
-            writer = addresses.plain(ctx.visit.upstream.latest.address)
+            latest = ctx.visit.upstream.latest
+            writer = addresses.plain(latest.address) if latest.at >= _PERHAPS else "an earlier item"
             return self._add(ctx.visit, MAY_RUN, f"if {writer} changes its files", _PERHAPS * ctx.writes)
         return None
 
@@ -69,7 +77,7 @@ class Plan:
         action, reason, latest = RUNS, verdict.reason or "it has not run yet", visit.upstream.latest
         is_clouded = self.may_have_changed_files(ctx)
         if is_clouded and old and old.is_finished and not (old.void or old.shelved):
-            if verdict.follows_writer and latest.at < _SURELY:
+            if verdict.follows_writer and _PERHAPS <= latest.at < _SURELY:
                 action, reason = MAY_RUN, f"if {addresses.plain(latest.address)} changes anything"
             elif verdict.follows_writer:
                 reason = f"{addresses.plain(latest.address)} runs before it, and may change what it reads"

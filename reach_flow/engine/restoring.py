@@ -50,6 +50,19 @@ class Restoring:
                 # The file still holds what this step did to it last time.
                 if maker.sequence < old.sequence:
                     due[maker.address] = path
+        if ctx.visit.in_loop and all(
+            each.policy.max_concurrent == 1 for each in ctx.visit.and_those_around() if each.step.loop
+        ):
+            # Items that come later in the list may have left their mark on a file that this one reads.
+            for path in (*data, *(files.name(name) for name in basis.names if name not in basis.adds_to)):
+                change = files.own_change(path)
+                if (
+                    path in files.makers
+                    and change
+                    and files.is_pending(change.address)
+                    and change.address != ctx.address
+                ):
+                    due[files.makers[path].address] = path
         for path in data:
             producer, change = files.producers.get(path), files.own_change(path)
             if producer and change and files.is_pending(change.address) and change.address != ctx.address:
