@@ -8,10 +8,10 @@ from msgspec import Struct
 from reach_flow.core import addresses
 from reach_flow.core.errors import StepError, Waiting
 from reach_flow.engine.estimates import Estimate, Estimator
-from reach_flow.engine.restoring import ANY_FILE
+from reach_flow.engine.restoring import ANY_FILE, Restoring
 from reach_flow.engine.results import Result, Stored, Unforeseen
 from reach_flow.engine.reuse import DUE, Touched, Verdict
-from reach_flow.engine.tracker import Touch
+from reach_flow.engine.tracker import FileTracker, Touch
 from reach_flow.store.checkpoint import Checkpoint
 from reach_flow.store.journal import Journal
 from reach_flow.workflow.definition import Leaf
@@ -42,10 +42,22 @@ class Plan:
         """By address. That of a loop or group stands for all that is in it."""
         self._perhaps_restored: set[str] = set()
         self._has_writers = False
+        self._alterable: set[str] | None = set()
+        """The files that planned steps may change. None for any."""
 
     def note_restored(self, makers: Iterable[str]) -> None:
         """What the files need is only sure as long as no planned step has had the chance to change them."""
         self._perhaps_restored.update(makers if self._has_writers else ())
+
+    def foresee_alterations(self, restoring: Restoring, files: FileTracker) -> None:
+        """If the walk starts over, the files that planned steps change will be needed as they were made."""
+        paths = files.makers if self._alterable is None else self._alterable
+        restoring.add_if_any({files.makers[path].address: path for path in paths if path in files.makers})
+
+    def _note_alterable(self, ctx: "Context") -> None:
+        files = ctx.visit.run.files
+        if self._alterable is not None and ctx.writes and files.makers:
+            self._alterable.update(map(files.name, (*ctx.basis.makes, *ctx.basis.names)))
 
     def may_have_changed_files(self, ctx: "Context") -> bool:
         has_files = ctx.leaf.kind.sees_world or bool(ctx.basis.reads)
@@ -65,6 +77,7 @@ class Plan:
             and self.may_have_changed_files(ctx)
             and not (ctx.old and ctx.old.by_hand)
         ):
+            self._note_alterable(ctx)
             ctx.visit.run.restoring.may_be_needed(ctx.visit.upstream)
             latest = ctx.visit.upstream.latest
             writer = addresses.plain(latest.address) if latest.at >= _PERHAPS else "an earlier item"
@@ -76,6 +89,7 @@ class Plan:
         visit, kind, old = ctx.visit, ctx.leaf.kind, ctx.old
         action, reason, latest = RUNS, verdict.reason or "it has not run yet", visit.upstream.latest
         is_clouded = self.may_have_changed_files(ctx)
+        self._note_alterable(ctx)
         if is_clouded and old and old.is_finished and not (old.void or old.shelved):
             if verdict.follows_writer and _PERHAPS <= latest.at < _SURELY:
                 action, reason = MAY_RUN, f"if {addresses.plain(latest.address)} changes anything"
@@ -136,7 +150,7 @@ class Plan:
             leaf.kind.changes_world or plain.conduct.creates or plain.may_be_effect for plain, leaf in leaves
         )
         if any(leaf.kind.sees_world for _, leaf in leaves):
-            self._has_writers = True
+            self._has_writers, self._alterable = True, None if writes else self._alterable
             visit.run.restoring.may_be_needed(visit.upstream)
         is_plain = isinstance(step.body, Leaf) and (not step.loop or visit.pattern.endswith("]"))
         is_sure = is_plain and old is None and step.when is True and (not step.loop or step.loop.when is True)

@@ -117,6 +117,9 @@ class Restoring:
                 elif maker.sequence < checkpoint.sequence:
                     self._due[maker.address] = path
 
+    def add_if_any(self, due: Mapping[str, str]) -> None:
+        self._due = {**due, **self._due} if self._due else {}
+
     def void_makers(self) -> list[str]:
         """If there are any, the walk must start over."""
         due, self._due = self._due, {}

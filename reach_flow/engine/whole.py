@@ -34,6 +34,8 @@ async def walk_whole(run: Run, workflow: Workflow, inputs: dict[str, Json]) -> R
             result = Result(run, "failed", visit.upstream, visit.report(error))
         if result.lets_pass and not run.steering.paused:
             run.restoring.check_end(result.upstream)
+        if run.plan:
+            run.plan.foresee_alterations(run.restoring, run.files)
         makers = run.restoring.void_makers()
         if run.plan:
             run.plan.note_restored(makers)
