@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from typing import Any
 
 import click
@@ -54,7 +55,7 @@ def serve(
     def announce(url: str) -> None:
         link = f"{url}/?token={token}"
         print_json({"url": url, "token": token, "link": link}) if options.json else click.echo(link)
-        click.get_text_stream("stdout").flush()
+        sys.stdout.flush()
 
     site = Site(api.Place(project.root, project.state), access_from(allow))
     with service.dispatching.Dispatcher(project, max_runs, schedules, say):

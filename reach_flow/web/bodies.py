@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, model_validator
 
 from reach_flow.core.values import encode, is_finite
 
@@ -42,7 +42,7 @@ class Verdict(Signed):
 
 class Resolution(Signed):
     step: str
-    verb: Literal["done", "retry", "skip"] = Field(alias="as")
+    verb: Literal["done", "retry", "skip"] = Field(validation_alias=AliasChoices("as", "verb"))
     output: Any = Field(None, description="Only with `done`.")
 
 
