@@ -162,7 +162,7 @@ class Pages:
         ):
             return blob.read(size)
 
-    def _first_keys(self, place: int, most: int) -> Iterator[str] | Any:
+    def _first_keys(self, place: int, most: int) -> Any:
         """Enough of a loop's keys for their outputs to fill `most` bytes, at two bytes each."""
         size = most * 8
         while len(data := self._start_of(place, size)) == size:

@@ -50,14 +50,6 @@ class Queries:
         sql = f"SELECT {SHOWN} FROM checkpoints WHERE {_CURRENT} AND {_WITHIN} ORDER BY place"
         return self._query(sql, session=session, outer=outer)
 
-    def patterns(self, session: int) -> Iterator[Row]:
-        """One row for each step and status, with how many items or rounds have it."""
-        sql = f"""SELECT pattern, status, role, count(*) AS count, sum(seconds) AS seconds,
-                max(error) AS error, max(reason) AS reason
-            FROM (SELECT {SHOWN} FROM checkpoints WHERE {_CURRENT} AND address != '')
-            GROUP BY pattern, status ORDER BY min(place)"""
-        return self._query(sql, session=session)
-
     def notes(self, session: int, outer: str) -> Iterator[Row]:
         """What unfinished steps have left for their next attempts."""
         sql = f"""SELECT address, CAST(note AS BLOB) AS note FROM checkpoints WHERE session = :session
