@@ -77,7 +77,7 @@ def main(sessions: int = 100_000, items: int = 200_000) -> None:
         sites = [served(stack, 200, 300), served(stack, sessions, items)]
         start = json.dumps({"workflow": "loop", "session": "loop"})
         for path, body in [*((path, None) for path in READS.split()), ("sessions", start)]:
-            pairs = [[milliseconds(site, path, body) for site in sites] for _ in range(15)]
+            pairs = [[milliseconds(site, path, body) for site in sites] for _ in range(41)]
             small, large = map(statistics.median, zip(*pairs, strict=True))
             print(
                 f"{'POST' if body else 'GET':5}{path:45}{small:7.1f} ms{large:7.1f} ms{large / small:6.2f}x"

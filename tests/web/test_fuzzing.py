@@ -8,6 +8,7 @@ CONFIG = """
 [parameters]
 "path.session" = "abc"
 "path.name" = "hook"
+"body.workflow" = "hook"
 """
 
 
