@@ -23,6 +23,3 @@ export function moment(time) {
 }
 
 export const clock = (time) => date(time).toLocaleTimeString([], { hourCycle: "h23" });
-
-export const tally = (counts) =>
-  Object.entries(counts).map(([status, count]) => `${number(count)} ${status}`).join(", ");

@@ -60,16 +60,22 @@ function edge(from, to) {
   ];
 }
 
+function captionOf({ status, done, total, seconds }) {
+  if (!total) return status === "succeeded" ? duration(seconds) : status;
+  // `total` counts the items that have started, which is all of them only once the loop has succeeded.
+  return status === "succeeded" ? `${number(done)} of ${number(total)}` : `${number(done)} done`;
+}
+
 function drawBox(box, session, progressOf) {
   const { node, inner } = box;
-  const { status = "pending", address, done, total, seconds } = progressOf(node) ?? {};
+  const progress = progressOf(node) ?? { status: "pending" };
+  const { status, address } = progress;
   const name = node.id.split(".").at(-1);
-  const detail = total ? `${number(done)} of ${number(total)}` : status === "succeeded" ? duration(seconds) : status;
   const face = [
     svg("title", `${node.id}: ${status}`),
     svg("rect.box", { width: box.width, height: BOX.height, rx: 9 }),
     svg("text.name", { x: 12, y: 23 }, name.length > LONGEST_NAME ? `${name.slice(0, LONGEST_NAME - 1)}…` : name),
-    svg("text.caption", { x: 12, y: 41 }, [node.kind, detail].filter(Boolean).join(" · ")),
+    svg("text.caption", { x: 12, y: 41 }, `${node.kind} · ${captionOf(progress)}`),
   ];
   return svg(
     "g",

@@ -7,7 +7,7 @@ const PAGE = 50;
 const STATUSES = ["running", "queued", "waiting", "failed", "succeeded", "paused", "interrupted", "cancelled"];
 const firstLine = (text) => text?.split("\n")[0].replace(/^(.{140}).+/u, "$1…");
 const COLUMNS = [
-  ["Session", (row) => [h("a", { href: sessionLink(row.session) }, row.session), h("p.muted.small", firstLine(row.error))]],
+  ["Session", (row) => [h("a", { href: sessionLink(row.session) }, row.session), h("p.muted.small.wide-only", firstLine(row.error))]],
   ["Workflow", (row) => row.workflow, ".wide-only"],
   ["Status", (row) => badge(row.status)],
   ["Started", (row) => when(row.started_at), ".muted.small"],

@@ -6,6 +6,7 @@ import { spendChart } from "../spend-chart.js";
 import { card, empty, facts, heading, select, table } from "../widgets.js";
 
 const PERIODS = ["7", "30", "90"];
+const NARROWEST_CHART = 240;
 const tokensOf = (row) => (row.input_tokens ?? 0) + (row.output_tokens ?? 0);
 const MEASURES = {
   cost: { valueOf: (row) => row.usd ?? 0, format: dollars },
@@ -24,11 +25,11 @@ function chart(rows, period, measure, visit) {
   const days = [...new Set([...lastDays(period), ...spent.keys()])].sort();
   const values = days.map((day) => ({ day, value: spent.get(day) ?? 0 }));
   const holder = h("div");
-  const draw = () => fill(holder, spendChart(values, holder.clientWidth, measure.format));
+  const draw = () => holder.isConnected && fill(holder, spendChart(values, Math.max(NARROWEST_CHART, holder.clientWidth), measure.format));
   const observer = new ResizeObserver(() => requestAnimationFrame(draw));
   observer.observe(holder);
   visit.signal.addEventListener("abort", () => observer.disconnect());
-  return h("div", holder, h("p.muted.small", "Per day"));
+  return holder;
 }
 
 function breakdown(title, key, rows, measure) {
@@ -58,14 +59,15 @@ export async function spendPage({ query }, visit) {
   const total = (valueOf) => days.reduce((sum, row) => sum + valueOf(row), 0);
   const unpriced = total((row) => row.unpriced_calls);
   const totals = facts({
-    Cost: dollars(total(MEASURES.cost.valueOf)),
+    Cost: dollars(days.some((row) => row.usd !== null) ? total(MEASURES.cost.valueOf) : null),
     Tokens: number(total(tokensOf)),
     Calls: number(total((row) => row.calls)),
     "Calls with no known price": unpriced && number(unpriced),
   });
   return [
     top,
-    card(null, totals, chart(days, Number(period), measure, visit)),
+    totals,
+    card(`${measureName === "cost" ? "Cost" : "Tokens"} per day`, chart(days, Number(period), measure, visit)),
     h("div.halves", breakdown("Workflow", "workflow", workflows, measure), breakdown("Model", "model", models, measure)),
   ];
 }
