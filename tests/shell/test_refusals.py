@@ -55,6 +55,18 @@ def analysed(script):
         "[[ -v @@ ]]",
         "echo ${@@}",
         "echo \"${x:-'@@'}\"",
+        'x=@@; eval "$x"',
+        'f() { local x=@@; y="a ${x%b}"; sh -c "$y"; }',
+        'read x <<< @@; echo "$x" | bash',
+        'for x in @@; do trap "rm $x" EXIT; done',
+        'x=@@; echo "${x@P}"',
+        "PS4=@@",
+        "env BASH_ENV=@@ bash job.sh",
+        "a=(1); declare a=@@",
+        "compgen -W @@ a",
+        "mapfile @@",
+        "getopts a @@",
+        "wait -n -p @@",
         "echo 'open @@",
         "echo $(echo @@",
     ],
@@ -88,6 +100,9 @@ def test_refused_whatever_the_value(script):
         "sqlite3 @@ 'select 1'",
         "read -r -p @@ answer",
         "declare -a x=(@@)",
+        'x=@@; sh -c \'echo "$1"\' - "$x"',
+        'x=@@; eval "$(tool "$x")"',
+        "x=@@; x=$x$x; export x",
     ],
 )
 def test_not_refused(script):
@@ -100,6 +115,15 @@ def test_not_refused(script):
 def test_one_value_cannot_make_another_code(script, first):
     with pytest.raises(StepError, match="would not stay data"):
         render_script(Spliced(tuple(script.split("@@")), (first, "echo a")))
+
+
+@pytest.mark.parametrize(
+    ("script", "values"),
+    [("[ @@ @@ ]", ("-v", "a[b]")), ("test @@", (["-v", "a[b]"],)), ("x=@@; echo ${!x}", ("a[b]",))],
+)
+def test_a_value_cannot_become_a_subscript(script, values):
+    with pytest.raises(StepError, match="would not stay data"):
+        render_script(Spliced(tuple(script.split("@@")), values))
 
 
 PIECES = [*"'\"`\\$(){}[]<>|&;#= \n", "@@", "@@", "$(", "${", "$((", "<<E", "\nE\n", "case a in", "[[", "]]"]

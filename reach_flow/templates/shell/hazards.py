@@ -7,9 +7,11 @@ from functools import lru_cache
 from reach_flow.templates.shell.programs import Invocation, invocation
 from reach_flow.templates.shell.scanner import scan
 from reach_flow.templates.shell.syntax import HOLE, UNKNOWN, Command, Hole, Script, Word
+from reach_flow.templates.shell.variables import DECLARATIONS, assigned_values, follow, uses_by_name
 
 _NUMERIC_TESTS = {"-eq", "-ne", "-lt", "-le", "-gt", "-ge"}
-_DECLARATIONS = {"declare", "typeset", "local", "export", "readonly"}
+_INTEGER_VARIABLES = {"RANDOM", "SRANDOM", "OPTIND", "SECONDS", "HISTCMD"}
+_CODE_VARIABLES = {"PS0", "PS1", "PS2", "PS4", "PROMPT_COMMAND", "BASH_ENV"}
 _NAME = "the name of a variable"
 
 
@@ -20,11 +22,14 @@ def analyse_script(literals: tuple[str, ...]) -> Script:
         calls = [(command, _invocation(command)) for command in script.commands]
         _mark_printed(calls)
         for word, place in script.evaluated:
-            _require_integer(word.printed_holes(), place)
+            # The subscript of an associative array is text.
+            is_key = place == "an array subscript" and _declared(calls, "A")
+            holes = _in_arithmetic(script, word)
+            _require_integer([hole for hole in holes if not (is_key and hole.variable)], place)
         for command, call in calls:
             _mark_code(command, call)
-            _mark_builtin(call.program, command.words[call.start + 1 :])
-        _mark_integer_variables(calls)
+            _mark_builtin(script, call.program, command.words[call.start + 1 :])
+        _mark_variables(script, calls)
     return script
 
 
@@ -53,7 +58,7 @@ def _mark_printed(calls: Sequence[tuple[Command, Invocation]]) -> None:
     counted: set[int] = set()
     for command, call in calls:
         if call.program == "wc" or (call.program == "grep" and any(w.text == "-c" for w in command.words)):
-            counted.update(map(id, [command, *_upstream(command)]))
+            counted.update(map(id, [command, *command.upstream()]))
     # Inner commands come first, so what they print is known by the time an outer one prints it.
     for command, call in calls:
         words = command.fed + (command.words if call.program in ("echo", "printf") else [])
@@ -62,40 +67,38 @@ def _mark_printed(calls: Sequence[tuple[Command, Invocation]]) -> None:
                 hole.is_printed = id(command) not in counted
 
 
-def _upstream(command: Command) -> Iterable[Command]:
-    while command.piped_from:
-        command = command.piped_from
-        yield command
+def _in_arithmetic(script: Script, word: Word) -> list[Hole]:
+    return word.printed_holes() + uses_by_name(script, word)
 
 
 def _mark_code(command: Command, call: Invocation) -> None:
-    holes = [hole for at in call.code for hole in command.words[at].holes + command.words[at].inner]
+    holes = [hole for at in call.code for hole in command.words[at].own_holes() + command.words[at].inner]
     if call.script is not None and command.words[call.script].text == UNKNOWN:
         holes += (
             command.words[call.script].printed_holes() if not command.words[call.script].is_quoted else []
         )
     if call.runs_stdin:
-        holes += [hole for word in command.fed for hole in word.holes + word.inner]
-        for source in _upstream(command):
+        holes += [hole for word in command.fed for hole in word.own_holes() + word.inner]
+        for source in command.upstream():
             words = source.words + source.fed
-            holes += [hole for word in words for hole in word.holes + word.inner if hole.is_printed]
+            holes += [hole for word in words for hole in word.own_holes() + word.inner if hole.is_printed]
     _refuse(holes, code_of(call.program))
 
 
-def _mark_builtin(program: str, arguments: Sequence[Word]) -> None:
+def _mark_builtin(script: Script, program: str, arguments: Sequence[Word]) -> None:
     """bash evaluates the subscript in any word that it takes as a number or as a variable's name."""
     texts = [word.text for word in arguments]
     if program in ("[[", "[", "test"):
         for at, text in enumerate(texts):
             if text in _NUMERIC_TESTS and at:
-                for word in arguments[at - 1 : at + 2]:
+                for word in arguments[at - 1 : at + 2 : 2]:
                     _require_integer(
-                        word.printed_holes() if program == "[[" else word.holes, "a numeric test"
+                        _in_arithmetic(script, word) if program == "[[" else word.holes, "a numeric test"
                     )
             elif text == "-v":
                 _refuse_names(arguments[at + 1 : at + 2])
     elif program == "let":
-        _require_integer([hole for word in arguments for hole in word.printed_holes()], "arithmetic")
+        _require_integer([hole for word in arguments for hole in _in_arithmetic(script, word)], "arithmetic")
     elif program == "printf":
         at = 2 if texts[:1] == ["-v"] else 0
         _refuse_names(arguments[1:at])
@@ -104,34 +107,52 @@ def _mark_builtin(program: str, arguments: Sequence[Word]) -> None:
             hole.is_format = True
     elif program == "unset":
         _refuse_names(arguments)
-    elif program == "read":
+    elif program == "getopts":
+        _refuse_names(arguments[1:2])
+    elif program == "wait":
+        _refuse_names(word for before, word in zip(texts, arguments[1:], strict=False) if before == "-p")
+    elif program == "compgen":
+        for before, word in zip(texts, arguments[1:], strict=False):
+            if before in ("-W", "-C", "-F"):
+                _refuse(word.printed_holes(), code_of(program))
+    elif program in ("read", "mapfile", "readarray"):
         _refuse_names(
             word
             for before, word in zip(["", *texts], arguments, strict=False)
-            if not re.fullmatch(r"-\w*[dinNptu]", before)
+            if not re.fullmatch(r"-\w*[dinNptu]" if program == "read" else r"-\w*[dnOsuc]", before)
         )
-    elif program in _DECLARATIONS:
+    elif program in DECLARATIONS:
         options = "".join(text for text in texts if text.startswith("-"))
         for word in arguments:
             name = word.text.partition("=")[0]
             if program != "export":
-                _refuse(word.holes[: name.count(HOLE)], _NAME)
+                _refuse(word.holes[: name.count(HOLE)] if "=" in word.text else word.printed_holes(), _NAME)
+            if name in script.arrays:
+                _refuse(word.holes, f"`{program}` of an array")
             if set(options) & set("aAn"):
                 _refuse(word.holes, f"`{program} {options}`")
 
 
-def _mark_integer_variables(calls: Sequence[tuple[Command, Invocation]]) -> None:
+def _mark_variables(script: Script, calls: Sequence[tuple[Command, Invocation]]) -> None:
     """Whatever is assigned to a variable made with `declare -i` is arithmetic."""
-    names = {"RANDOM", "OPTIND"}
-    assignments = [word for command, _ in calls for word in command.assignments]
-    for command, call in calls:
-        if call.program in _DECLARATIONS:
-            assignments += command.words
-            if any(re.match(r"-\w*i", word.text) for word in command.words):
-                names.update(word.text.partition("=")[0] for word in command.words[call.start + 1 :])
-    for word in assignments:
-        if word.text.partition("=")[0].removesuffix("+") in names:
-            _require_integer(word.printed_holes(), "an integer variable")
+    integers = _INTEGER_VARIABLES | _declared(calls, "i")
+    assigned = assigned_values(calls)
+    for name, words in assigned.items():
+        holes = [hole for word in words for hole in word.printed_holes()]
+        if name in integers:
+            _require_integer(holes, "an integer variable")
+        elif name in _CODE_VARIABLES:
+            _refuse(holes, f"`{name}`")
+    follow(script.uses, assigned)
+
+
+def _declared(calls: Sequence[tuple[Command, Invocation]], option: str) -> set[str]:
+    return {
+        word.text.partition("=")[0]
+        for command, call in calls
+        if call.program in DECLARATIONS and any(re.match(rf"-\w*{option}", w.text) for w in command.words)
+        for word in command.words[call.start + 1 :]
+    }
 
 
 def _refuse_names(words: Iterable[Word]) -> None:

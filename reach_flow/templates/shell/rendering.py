@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 from msgspec import Struct
 
@@ -14,6 +15,8 @@ from reach_flow.templates.shell.syntax import HOLE, Command, Hole, Script, Word
 _AS_DATA = "pass it through `env` or `stdin` and read it from there; `| raw` pastes it in as code"
 _REFERENCES = {"bare": '"${%s}"', "double": "${%s}", "single": "'\"${%s}\"'", "ansi": "'\"${%s}\"$'"}
 _INTEGER = re.compile(r"\s*[+-]?[0-9]{1,19}\s*", re.ASCII)
+# Arithmetic runs nothing without a name, and the script may cut `1.5` or `12:30` to an integer first.
+_WITHOUT_NAMES = re.compile(r"[\s\d.,:%/+-]*", re.ASCII)
 # Under `sh -a` every assignment would be exported, and so reach each child's environment.
 _WITHOUT_EXPORT = "case $- in *a*) set +a; __rf_export=1;; esac\n%s\n${__rf_export:+set -a}\n"
 
@@ -38,7 +41,10 @@ def check_places(script: Script) -> None:
 def check_values(script: Script, values: Sequence[Json]) -> None:
     """Also refuse what shows only now: a value may be the `sh` or the `-c` that makes another one code."""
     check_places(script)
-    if len(values) > 1:
+    for hole in script.holes:
+        if hole.numeric_in or hole.is_name:
+            _check_assigned(hole, values[hole.index])
+    if len(values) > 1 or (values and isinstance(values[0], list)):
         for command in script.commands:
             _check_command(command, values)
 
@@ -119,6 +125,14 @@ def _integer(value: Json, place: str) -> int:
     return int(text)
 
 
+def _check_assigned(hole: Hole, value: Json) -> None:
+    for element in value if hole.spreads and isinstance(value, list) else [value]:
+        if hole.numeric_in and not _WITHOUT_NAMES.fullmatch(as_text(element)):
+            _integer(element, f"{hole.numeric_in}, by way of a variable,")
+        if hole.is_name and "[" in as_text(element):
+            raise refusal("the name of a variable")
+
+
 def _check_command(command: Command, values: Sequence[Json]) -> None:
     pairs = [(text, word) for word in command.words for text in words_of(word, values)]
     call = invocation([text for text, _ in pairs])
@@ -126,5 +140,9 @@ def _check_command(command: Command, values: Sequence[Json]) -> None:
         # A list that names the program too is a whole command, chosen as such.
         if pairs[at][1].holes and pairs[at][1] is not pairs[call.start][1]:
             raise refusal(code_of(call.program))
+    if call.program in ("[", "test"):
+        for (before, _), (text, word) in pairwise(pairs):
+            if before == "-v" and "[" in text and word.holes and not word.holes[0].integer_in:
+                raise refusal("the name of a variable")
     if call.runs_stdin and any(word.holes for word in command.fed):
         raise refusal(code_of(call.program))

@@ -2,17 +2,17 @@
 
 import re
 
-from reach_flow.templates.shell.syntax import HOLE, UNKNOWN, Command, Hole, Quoting, Script, Word
+from reach_flow.templates.shell.syntax import HOLE, UNKNOWN, Command, Hole, Quoting, Script, Word, use_of
 
 _BLANKS = re.compile(r"(?:[ \t]|\\\n)*")
 _REDIRECT = re.compile(r"(?:\d*|&)(<<<|<<-|<<|>>|<>|>\||[<>]&|[<>](?!\())")
 _SEPARATOR = re.compile(r";;&?|;&|&&|\|\||\|&|[;&|\n]")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*(\[[^=]*\])?\+?=")
-_SUBSCRIPTED = re.compile(r"[A-Za-z_]\w*\[(?=[^\n=]*\]\+?=)")
-_ELEMENT_SUBSCRIPT = re.compile(r"\[(?=[^\n=]*\]\+?=)")
+_SUBSCRIPTED = re.compile(r"(?s)([A-Za-z_]\w*)\[(?=.*?\]\+?=)")
+_ELEMENT_SUBSCRIPT = re.compile(r"(?s)\[(?=.*?\]\+?=)")
 _RANGE = re.compile(r"\{(?:-?\d+|\x00)(?:\.\.(?:-?\d+|\x00)){1,2}\}")
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*|[0-9$?!#*@-]")
-_PARAMETER = re.compile(r"[#!]?(?:\w+|[$?!#*@-])")
+_PARAMETER = re.compile(r"([#!]?)(\w+|[$?!#*@-])")
 _PLAIN = re.compile(r"[^\x00\\$`'\"{}()\[\]<>|&; \t\n]+")
 _BACKTICKED = re.compile(r"(?s)((?:[^`\\]|\\.)*)`")
 _KEYWORDS = {"if", "then", "elif", "else", "fi", "while", "until", "do", "done", "esac", "{", "}", "!"}
@@ -82,9 +82,12 @@ class _Scanner:
 
     def _add_word(self, command: Command) -> None:
         start = self._at
-        if not command.words and self._match(_SUBSCRIPTED):
+        if not command.words and (array := self._match(_SUBSCRIPTED)):
             self._arithmetic("[", "]", "an array subscript")
-            command.assignments.append(self._word())
+            self._script.arrays.add(array[1])
+            word = self._word() if self._peek() not in " \t\n;&|<>()" else Word()
+            word.text = array[1] + word.text
+            command.assignments.append(word)
             return
         word = self._word()
         keyword = "" if word.is_quoted else word.text
@@ -139,7 +142,10 @@ class _Scanner:
             self._documents.append((body, word, operator == "<<-"))
         elif operator == "<<<":
             command.fed.append(word)
-        elif not operator.endswith("&"):
+        elif operator.endswith("&"):
+            # bash expands it a second time if it is not a number.
+            self._script.evaluated.append((Word(inner=word.inner, copied=word.own_holes()), "a descriptor"))
+        else:
             command.files.append(word)
             command.extended += [word] * operator.endswith(">>")
 
@@ -171,7 +177,7 @@ class _Scanner:
                 self.commands(")")
                 self._expanded(word, first_hole)
             elif word.text.endswith(tuple("=?*+@!")) and self._take("("):
-                self._elements(is_array=word.text.endswith("="))
+                self._elements(word, is_array=word.text.endswith("="))
                 self._expanded(word, first_hole)
             elif numbers := self._match(_RANGE):
                 for _ in range(numbers[0].count(HOLE)):
@@ -185,8 +191,10 @@ class _Scanner:
             raise _Unreadable
         return word
 
-    def _elements(self, is_array: bool) -> None:
+    def _elements(self, whole: Word, is_array: bool) -> None:
         """The inside of `name=(...)`, or of a pattern such as `@(a|b)`."""
+        if is_array:
+            self._script.arrays.add(whole.text.rstrip("+="))
         while self._match(_BLANKS) and not self._take(")"):
             start = self._at
             if self._peek() in "|\n":
@@ -195,8 +203,11 @@ class _Scanner:
                 self._comment()
             elif is_array and self._match(_ELEMENT_SUBSCRIPT):
                 self._arithmetic("[", "]", "an array subscript")
-            elif (word := self._word()).holes and self._text[start : self._at] == HOLE:
-                word.holes[0].spreads = is_array
+            else:
+                word = self._word()
+                whole.copied += word.own_holes()
+                if self._text[start : self._at] == HOLE:
+                    word.holes[0].spreads = is_array
 
     def _bare_piece(self, word: Word) -> None:
         if self._take("'"):
@@ -239,12 +250,12 @@ class _Scanner:
             word.is_quoted = word.is_quoted or escaped != "\n"
             if escaped != "\n":
                 word.text += escaped if quoting == "bare" or escaped in '$`"\\' else "\\" + escaped
-        elif self._expansion(quoting, in_quotes):
+        elif self._expansion(word, quoting, in_quotes):
             self._expanded(word, first_hole)
         else:
             word.text += self._plain()
 
-    def _expansion(self, quoting: Quoting, in_quotes: bool) -> bool:
+    def _expansion(self, word: Word, quoting: Quoting, in_quotes: bool) -> bool:
         if self._take("`"):
             self._backticks(in_quotes)
         elif self._take("$("):
@@ -252,9 +263,10 @@ class _Scanner:
         elif self._take("$["):
             self._arithmetic("[", "]", "arithmetic")
         elif self._take("${"):
-            self._parameter(quoting)
+            self._parameter(word, quoting)
         elif self._peek() == "$" and (name := _VARIABLE.match(self._text, self._at + 1)):
             self._at = name.end()
+            self._use(word, name[0])
         else:
             return False
         return True
@@ -266,14 +278,19 @@ class _Scanner:
         text = re.sub(r'\\([$`\\"])' if in_quotes else r"\\([$`\\])", r"\1", inside[1])
         _Scanner(text, self._script, in_backticks=True).commands()
 
-    def _parameter(self, quoting: Quoting) -> None:
-        is_named = bool(self._match(_PARAMETER))
+    def _parameter(self, whole: Word, quoting: Quoting) -> None:
+        name = self._match(_PARAMETER)
+        use = self._use(whole if name and not name[1] else Word(), name[2] if name else "")
         if self._take("["):
             self._arithmetic("[", "]", "an array subscript")
+        elif name:
+            use.is_name = name[1] == "!"
+        if self._take("@P"):
+            use.refused_in = "a prompt string"
         if self._peek() == ":" and self._text[self._at + 1 : self._at + 2] not in tuple("-=?+"):
             self._arithmetic("{", "}", "the offset of a substring")
             return
-        is_named = is_named and self._peek() != HOLE
+        is_named = bool(name) and self._peek() != HOLE
         word, is_ambiguous = Word(), False
         while not self._take("}"):
             if quoting != "bare" and self._take("'"):
@@ -281,6 +298,7 @@ class _Scanner:
                 is_ambiguous = True
             else:
                 self._bare_piece(word)
+        whole.copied += word.own_holes()
         for hole in word.holes:
             hole.is_printed = True
             if not is_named:
@@ -305,6 +323,12 @@ class _Scanner:
         word.holes.append(hole)
         word.text += HOLE
         return hole
+
+    def _use(self, word: Word, variable: str) -> Hole:
+        use = use_of(variable)
+        self._script.uses.append(use)
+        word.copied.append(use)
+        return use
 
     def _expanded(self, word: Word, first_hole: int) -> None:
         word.text += UNKNOWN

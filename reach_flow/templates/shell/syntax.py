@@ -1,5 +1,6 @@
 """The parts of a script that decide how a value can be passed."""
 
+from collections.abc import Iterator
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
@@ -29,6 +30,16 @@ class Hole(Struct, eq=False):
     """The name of this place, if only an integer stays data in it."""
     refused_in: str = ""
     """The name of this place, if nothing stays data in it."""
+    numeric_in: str = ""
+    """The name of the arithmetic that it reaches through a variable, perhaps only in part."""
+    is_name: bool = False
+    """It reaches `${!...}`, which evaluates a subscript."""
+    variable: str = ""
+    """If set, this is a use of that variable, and stands for every value that is assigned to it."""
+
+
+def use_of(variable: str) -> Hole:
+    return Hole(-1, "bare", variable=variable)
 
 
 class Word(Struct):
@@ -38,11 +49,17 @@ class Word(Struct):
     """One for each HOLE in `text`."""
     inner: list[Hole] = []
     """Those inside its expansions."""
+    copied: list[Hole] = []
+    """The variables that it uses, and the values in its `${...}` or array."""
     is_quoted: bool = False
+
+    def own_holes(self) -> list[Hole]:
+        """The values that get into this word without passing through a command."""
+        return self.holes + self.copied
 
     def printed_holes(self) -> list[Hole]:
         """The values that may end up in this word."""
-        return self.holes + [hole for hole in self.inner if hole.is_printed]
+        return self.own_holes() + [hole for hole in self.inner if hole.is_printed]
 
 
 class Command(Struct):
@@ -56,9 +73,19 @@ class Command(Struct):
     """Its here-documents and here-strings."""
     piped_from: "Command | None" = None
 
+    def upstream(self) -> Iterator["Command"]:
+        command = self
+        while command.piped_from:
+            command = command.piped_from
+            yield command
+
 
 class Script(Struct, frozen=True):
     commands: list[Command] = []
     holes: list[Hole] = []
     evaluated: list[tuple[Word, str]] = []
     """What the shell reads as arithmetic, with the name of each place."""
+    uses: list[Hole] = []
+    """Every use of a variable."""
+    arrays: set[str] = set()
+    """The variables that are assigned as arrays."""
