@@ -1,6 +1,8 @@
 """A durable workflow engine: run the same command again, and it does only what is left."""
 
-# Every command and Python worker imports this file, so it imports nothing, not even `typing`.
+from reach_flow.core.lazy import lazy_names
+
+# Every command and Python worker imports this file, so it does without even `typing`.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from reach_flow.control.requests import RunResult as RunResult
@@ -35,15 +37,10 @@ _NAMES_IN = {
     "core.errors": "ReachFlowError UsageError SessionBusy StoreError",
     "tools.decorator": "tool",
 }
-_MODULE_OF = {name: f"reach_flow.{module}" for module, names in _NAMES_IN.items() for name in names.split()}
-__all__ = list(_MODULE_OF)
-
-
-def __getattr__(name: str) -> object:
-    if name not in _MODULE_OF:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(__import__(_MODULE_OF[name], fromlist=[name]), name)
+__all__ = " ".join(_NAMES_IN.values()).split()
+if not TYPE_CHECKING:
+    __getattr__ = lazy_names(__name__, _NAMES_IN)
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *_MODULE_OF})
+    return sorted({*globals(), *__all__})

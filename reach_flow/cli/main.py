@@ -4,26 +4,37 @@ import gc
 import os
 import signal
 import sys
+from collections.abc import Iterator
+from importlib import import_module
 
 import click
 
-from reach_flow.cli import (
-    agents,
-    deciding,
-    examining,
-    inspecting,
-    mcp,
-    running,
-    scheduling,
-    serving,
-    setting_up,
-    undoing,
-    upkeep,
-)
 from reach_flow.cli.options import shared_options
 
+_MODULES = "running inspecting deciding setting_up agents undoing upkeep scheduling serving examining mcp"
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+
+class _Commands(click.Group):
+    """Defines commands only until it has found the one that is asked for."""
+
+    def _all(self) -> Iterator[click.Command]:
+        for module in _MODULES.split():
+            yield from import_module(f"reach_flow.cli.{module}").COMMANDS
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(str(command.name) for command in self._all())
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        for command in self._all():
+            self.add_command(command)
+            if command.name == cmd_name:
+                return command
+        return None
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
 @click.version_option(package_name="reach-flow")
 @shared_options
 def cli() -> None:
@@ -33,22 +44,6 @@ def cli() -> None:
     reach-flow init
     reach-flow run workflows/hello.yaml --session first
     """
-
-
-for command in (
-    *running.COMMANDS,
-    *agents.COMMANDS,
-    *inspecting.COMMANDS,
-    *deciding.COMMANDS,
-    *undoing.COMMANDS,
-    *upkeep.COMMANDS,
-    *scheduling.COMMANDS,
-    *serving.COMMANDS,
-    *examining.COMMANDS,
-    *mcp.COMMANDS,
-    *setting_up.COMMANDS,
-):
-    cli.add_command(command)
 
 
 def main() -> None:

@@ -61,6 +61,7 @@ class _Context(Struct):
     setting: Setting
     job: Job
     logs: list[tuple[str, str]]
+    fresh_code: None = None
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.job if name in ("address", "idempotency_key") else self.setting, name)

@@ -156,6 +156,10 @@ class StepContext(Protocol):
         """The step's JSON Schema, or None. The engine parses and checks the output against it."""
 
     @property
+    def fresh_code(self) -> Mapping[str, str] | None:
+        """The `code` of the step's basis, if nothing has been waited for since."""
+
+    @property
     def timeout(self) -> float | None: ...
 
     @property

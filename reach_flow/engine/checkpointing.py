@@ -198,7 +198,10 @@ async def _execute(ctx: Context, verdict: Verdict) -> Result:
 
 async def _work(ctx: Context) -> Result:
     visit, run, basis = ctx.visit, ctx.visit.run, ctx.basis
-    if (ctx.writes or basis.reads or basis.names) and (visit.since is None or ctx.cache_key):
+    has_files = (
+        basis.reads or basis.names or basis.makes or ctx.creates or (ctx.writes and visit.made_nearby())
+    )
+    if has_files and (visit.since is None or ctx.cache_key):
         ctx.watch = run.files.watch(basis)
     intent = (
         run.files.intent(ctx.watch)

@@ -124,9 +124,8 @@ def _record_files(ctx: Context, checkpoint: Checkpoint, changes_nothing: bool) -
         if checkpoint.is_finished:
             checkpoint.files = None
             if not changes_nothing:
-                checkpoint.mark = (
-                    checkpoint.sequence if ctx.once and ctx.is_recalled and ctx.by_hand != "skipped" else 0
-                )
+                has_acted = ctx.attempts > 0 or (ctx.once and ctx.is_recalled and ctx.by_hand != "skipped")
+                checkpoint.mark = checkpoint.sequence if ctx.writes and has_acted else 0
         return
     nearby = visit.made_nearby()
     touched = files.compare(watch, ctx.writes, nearby)

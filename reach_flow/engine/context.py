@@ -110,6 +110,14 @@ class Context(Struct, gc=False):
         return self.visit.step.rules.schema if self.visit.step.rules else None
 
     @property
+    def fresh_code(self) -> Mapping[str, str] | None:
+        return (
+            self.basis.code
+            if self.attempts == 1 and not (self.visit.paced or self.visit.policy.lock)
+            else None
+        )
+
+    @property
     def timeout(self) -> float | None:
         return self.visit.policy.timeout
 

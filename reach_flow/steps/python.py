@@ -52,7 +52,8 @@ class Python(StepKind, frozen=True, kw_only=True):
         return Basis(fingerprint, names=_possible_paths(self.arguments), code=code)
 
     async def run(self, ctx: StepContext) -> Outcome:
-        root, code = ctx.root, self._code(ctx)
+        # The first attempt follows `basis` at once. Before another, the file may have been put right.
+        root, code = ctx.root, ctx.fresh_code or self._code(ctx)
         file, folder = _place(self.function, root)
         if file and not code:
             raise _missing(_source(self.function), root)

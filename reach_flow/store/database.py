@@ -102,6 +102,8 @@ class Database:
                 f"{self.path} cannot use SQLite's WAL mode", fix="use --state DIR on a local disk"
             )
         execute("PRAGMA synchronous = FULL")
+        # A log that is written over, instead of growing, needs no change to the file system to be synced.
+        execute("PRAGMA wal_autocheckpoint = 200")
         # On macOS a plain fsync stops at the drive's cache.
         execute("PRAGMA fullfsync = ON")
         if version < schema.current_version():

@@ -19,6 +19,7 @@ _FIELDS = Checkpoint.__struct_fields__
 _STATE_FIELDS = _FIELDS[: _FIELDS.index("size")]
 # JSON is bytes to us and text to people who query the database.
 _JSON_FIELDS = ("fingerprint", "files", "note", "extras", "output")
+_CROWD = 4
 _SOLO_COMMITS = 7
 """While steps end one at a time, this many commit at once before the next waits to see if it has company."""
 
@@ -56,7 +57,7 @@ class Journal:
         self._replied: list[Effect] = []
         self._waiters: list[asyncio.Future[None]] = []
         self._run_began = 0.0
-        self._was_solo = False
+        self._was_solo = self._is_crowded = False
         self._solo_commits_left = 0
         self._failure: StoreError | None = None
         self._retired: dict[str, int] = {}
@@ -229,6 +230,10 @@ class Journal:
         waiters, self._waiters = self._waiters, []
         self._solo_commits_left = _SOLO_COMMITS if len(waiters) == 1 and self._was_solo else 0
         self._was_solo = len(waiters) == 1
+        if len(waiters) > _CROWD and not self._is_crowded:
+            # Many items dirty many pages a commit, and would have the log copied back all the time.
+            self._is_crowded = True
+            self.database.row("PRAGMA wal_autocheckpoint = 4000")
         failure: Exception | None = None
         try:
             self.commit()

@@ -27,7 +27,7 @@ class JinjaTemplate:
     def __init__(self, source: str, script: bool) -> None:
         self._source = source
         self._sandbox = _sandbox(script)
-        tree = self._parse()
+        tree = self._tree = self._parse()
         self.references = find_references(tree, self._sandbox)
         self.literals = _fixed_literals(tree)
         if tree.find(_NEEDS_FILES):
@@ -37,12 +37,14 @@ class JinjaTemplate:
                 "a filter, call or block tag cannot keep values as data", fix="filter each value"
             )
 
-    def value(self, scope: Scope) -> Json:
-        return rendering(self._evaluate, scope, self._source)
+    def value(self, scope: Scope, written_as: str = "") -> Json:
+        return rendering(self._evaluate, scope, written_as or self._source)
 
-    def spliced(self, scope: Scope) -> Spliced:
+    def spliced(self, scope: Scope, written_as: str = "") -> Spliced:
         values: list[Json] = []
-        rendered: str = rendering(self._with_holes.render, {**scope, _VALUES: values}, self._source)
+        rendered: str = rendering(
+            self._with_holes.render, {**scope, _VALUES: values}, written_as or self._source
+        )
         literals = tuple(rendered.split(_HOLE))
         if len(literals) != len(values) + 1:
             raise BadTemplate("this text holds a NUL character", fix="pass such data through `stdin`")
@@ -62,7 +64,7 @@ class JinjaTemplate:
 
     @cached_property
     def _evaluate(self) -> Callable[[Scope], Json]:
-        tree = self._parse()
+        tree = self._tree
         literals = _fixed_literals(tree, raw_is_value=True)
         if not literals or not is_one_value(literals):
             return self._sandbox.from_string(tree).render

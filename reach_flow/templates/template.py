@@ -62,9 +62,9 @@ def compile_template(source: str, script: bool = False) -> Template:
     is_plain = not any(reference.path[0] in RESERVED_NAMES for reference in references)
     if is_plain and not is_template("_".join(literals), script) and "{{{" not in source:
         return _PlainTemplate(references, literals, len(literals) == 2 and is_one_value(literals))
-    from reach_flow.templates.jinja_template import JinjaTemplate
+    from reach_flow.templates.lifting import compile_jinja
 
-    return JinjaTemplate(source, script)
+    return compile_jinja(source, script)
 
 
 def compile_expression(source: str) -> Template:

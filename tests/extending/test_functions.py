@@ -132,4 +132,5 @@ def test_faults(project, options, name, code, message):
 
 def test_importing_the_package_imports_nothing_else():
     code = "import sys; old = set(sys.modules); import reach_flow; print(*set(sys.modules) - old)"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["reach_flow"]
+    imported = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert imported == {"reach_flow", "reach_flow.core", "reach_flow.core.lazy"}

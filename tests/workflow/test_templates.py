@@ -72,3 +72,16 @@ def test_only_true_and_false_are_booleans_and_text_stays_as_typed(project):
           - {id: b, set: [no, on, 12:30, 2027-01-02, 010, true, "{{ steps.a.output }}"]}
     """)
     assert project.run()["output"] == ["no", "on", "12:30", "2027-01-02", "010", True, "1.10"]
+
+
+def test_templates_of_one_shape_read_their_own_steps_and_leave_text_alone(project):
+    project.flow("""
+        steps:
+          - {id: a, set: 1}
+          - {id: b, set: "{{ steps.a.output + 1 }}"}
+          - {id: c, set: "{{ steps.b.output + 1 }}"}
+          - {id: d, set: "steps.a.output {{ 'steps.a.output }}' ~ steps.c.output }}"}
+    """)
+    assert project.run()["output"] == "steps.a.output steps.a.output }}3"
+    project.edit("w.yaml", "steps.b.output + 1", "steps.b.output / 0")
+    assert "steps.b.output / 0" in project.run(code=1)["error"]
