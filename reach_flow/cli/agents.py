@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from reach_flow.cli.completion import session_names
 from reach_flow.cli.options import F, Options, pairs, shared_options, with_options
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -33,7 +34,13 @@ def access_from(settings: dict[str, Any]) -> Any:
 
 @click.command()
 @click.argument("task")
-@click.option("-s", "--session", metavar="ID", help="The conversation to start or continue.")
+@click.option(
+    "-s",
+    "--session",
+    metavar="ID",
+    shell_complete=session_names,
+    help="The conversation to start or continue.",
+)
 @click.option("--model", metavar="NAME", help="Replace the default model.")
 @click.option("--tool", "tools", metavar="NAME", multiple=True, help="A tool that the agent may call.")
 @click.option("--prompt-file", type=_FILE, metavar="FILE", help="A template that sees `task` and `inputs`.")
@@ -138,7 +145,9 @@ def describe(options: Options, name: str, workflow: Path | None) -> None:
     callback=pairs,
     help="An argument: text, or JSON if the tool wants anything else.",
 )
-@click.option("-s", "--session", metavar="ID", help="The session to keep the call in.")
+@click.option(
+    "-s", "--session", metavar="ID", shell_complete=session_names, help="The session to keep the call in."
+)
 @_WORKFLOW
 @access_options
 @with_options

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from reach_flow.cli.completion import session_names, step_names
 from reach_flow.cli.options import F, Options, pairs, with_options
 
 
@@ -48,8 +49,8 @@ def _decide(options: Options, session: str, step: str, decision: Any, inputs: di
 
 
 @click.command()
-@click.argument("session")
-@click.argument("step", default="", metavar="[STEP]")
+@click.argument("session", shell_complete=session_names)
+@click.argument("step", default="", metavar="[STEP]", shell_complete=step_names)
 @click.option(
     "-i",
     "--input",
@@ -71,8 +72,8 @@ def approve(options: Options, session: str, step: str, inputs: dict[str, str], *
 
 
 @click.command()
-@click.argument("session")
-@click.argument("step", default="", metavar="[STEP]")
+@click.argument("session", shell_complete=session_names)
+@click.argument("step", default="", metavar="[STEP]", shell_complete=step_names)
 @_who_and_why
 @with_options
 def reject(options: Options, session: str, step: str, **who: Any) -> None:
@@ -85,8 +86,8 @@ def reject(options: Options, session: str, step: str, **who: Any) -> None:
 
 
 @click.command()
-@click.argument("session")
-@click.argument("step")
+@click.argument("session", shell_complete=session_names)
+@click.argument("step", shell_complete=step_names)
 @click.option("--done", is_flag=True, help="It happened, or is to count as finished.")
 @click.option("--output", metavar="JSON", help="Its output, with --done.")
 @click.option("--retry", is_flag=True, help="It did not happen: run it.")
@@ -135,7 +136,7 @@ def resolve(
 
 
 @click.command()
-@click.argument("session")
+@click.argument("session", shell_complete=session_names)
 @_who_and_why
 @with_options
 def cancel(options: Options, session: str, **who: Any) -> None:
@@ -153,7 +154,7 @@ def cancel(options: Options, session: str, **who: Any) -> None:
 
 
 @click.command()
-@click.argument("session")
+@click.argument("session", shell_complete=session_names)
 @click.argument("new")
 @with_options
 def fork(options: Options, session: str, new: str) -> None:

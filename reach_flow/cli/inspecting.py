@@ -4,6 +4,7 @@ from itertools import islice
 
 import click
 
+from reach_flow.cli.completion import session_names, step_names
 from reach_flow.cli.options import Options, with_options
 
 _STATUSES = ("running", "succeeded", "failed", "waiting", "paused", "interrupted", "cancelled")
@@ -34,8 +35,8 @@ def sessions(options: Options, status: str | None, workflow: str | None, limit: 
 
 
 @click.command()
-@click.argument("session")
-@click.argument("step", required=False)
+@click.argument("session", shell_complete=session_names)
+@click.argument("step", required=False, shell_complete=step_names)
 @with_options
 def show(options: Options, session: str, step: str | None) -> None:
     """Show a session's steps, or one step or item in full.
@@ -56,8 +57,8 @@ def show(options: Options, session: str, step: str | None) -> None:
 
 
 @click.command()
-@click.argument("session")
-@click.argument("step", default="", metavar="[STEP]")
+@click.argument("session", shell_complete=session_names)
+@click.argument("step", default="", metavar="[STEP]", shell_complete=step_names)
 @with_options
 def output(options: Options, session: str, step: str) -> None:
     """Print the output of a session, a step or an item.
@@ -74,8 +75,8 @@ def output(options: Options, session: str, step: str) -> None:
 
 
 @click.command()
-@click.argument("session")
-@click.argument("step", default="", metavar="[STEP]")
+@click.argument("session", shell_complete=session_names)
+@click.argument("step", default="", metavar="[STEP]", shell_complete=step_names)
 @click.option(
     "-f", "--follow", is_flag=True, help="Go on until the run ends. With --json, one object a line."
 )
@@ -99,7 +100,7 @@ def logs(options: Options, session: str, step: str, follow: bool) -> None:
 
 
 @click.command()
-@click.argument("session", required=False)
+@click.argument("session", required=False, shell_complete=session_names)
 @click.option(
     "--by",
     type=click.Choice(["session", "workflow", "step", "model", "day"]),

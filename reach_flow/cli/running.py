@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from reach_flow.cli.completion import session_names, step_names
 from reach_flow.cli.options import F, Options, pairs, with_options
 
 
@@ -17,10 +18,13 @@ def _run_options(function: F) -> F:
         click.option("--input-from", "inputs_from", metavar="NAME=SESSION[/STEP]", multiple=True,
                      callback=pairs, help="An input from another session's output."),
         click.option("--model", metavar="NAME", help="Replace the default model."),
-        click.option("--rerun", metavar="STEP", multiple=True, help="Run a finished step or item again."),
-        click.option("--keep", metavar="STEP", multiple=True, help="Accept its results despite a change."),
+        click.option("--rerun", metavar="STEP", multiple=True, shell_complete=step_names,
+                     help="Run a finished step or item again."),
+        click.option("--keep", metavar="STEP", multiple=True, shell_complete=step_names,
+                     help="Accept its results despite a change."),
         click.option("--retry-failed", is_flag=True, help="Try again what `on_error: continue` let pass."),
-        click.option("--until", metavar="STEP", help="Pause after this step."),
+        click.option("--until", metavar="STEP", shell_complete=step_names,
+                     help="Pause after this step."),
         click.option("--limit", type=click.IntRange(1), metavar="N",
                      help="A trial: N items of each loop, and no effect or `write` after one."),
     ]  # fmt: skip
@@ -50,7 +54,9 @@ def _live_options(function: F) -> F:
 
 @click.command()
 @click.argument("workflow", type=click.Path(path_type=Path))
-@click.option("-s", "--session", metavar="ID", help="The session to start or continue.")
+@click.option(
+    "-s", "--session", metavar="ID", shell_complete=session_names, help="The session to start or continue."
+)
 @click.option("--new", is_flag=True, help="Start a session, even if an unfinished one could be continued.")
 @_schedule_options
 @_run_options
@@ -68,7 +74,7 @@ def run(options: Options, workflow: Path, **settings: Any) -> int:
 
 
 @click.command()
-@click.argument("session", required=False)
+@click.argument("session", required=False, shell_complete=session_names)
 @click.option("--all", "every", is_flag=True, help="Every interrupted session, oldest first.")
 @_run_options
 @_live_options
@@ -101,7 +107,13 @@ def resume(options: Options, session: str | None, every: bool, **settings: Any) 
 
 @click.command()
 @click.argument("workflow", type=click.Path(path_type=Path))
-@click.option("-s", "--session", metavar="ID", help="The session that would be started or continued.")
+@click.option(
+    "-s",
+    "--session",
+    metavar="ID",
+    shell_complete=session_names,
+    help="The session that would be started or continued.",
+)
 @_schedule_options
 @_run_options
 @with_options

@@ -2,11 +2,12 @@
 
 import click
 
+from reach_flow.cli.completion import session_names
 from reach_flow.cli.options import Options, with_options
 
 
 @click.command()
-@click.argument("session")
+@click.argument("session", shell_complete=session_names)
 @click.option("--force", is_flag=True, help="Also files that were changed afterwards.")
 @with_options
 def undo(options: Options, session: str, force: bool) -> int:

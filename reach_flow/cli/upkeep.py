@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from reach_flow.cli.completion import session_names, step_names
 from reach_flow.cli.options import Options, with_options
 
 
@@ -85,8 +86,8 @@ def backup(options: Options, file: Path) -> None:
 
 
 @click.command()
-@click.argument("session", required=False)
-@click.argument("step", required=False)
+@click.argument("session", required=False, shell_complete=session_names)
+@click.argument("step", required=False, shell_complete=step_names)
 @click.option("--audit", is_flag=True, help="Who ran and decided what, instead of results.")
 @click.option("--workflow", metavar="NAME", help="Only sessions of this workflow.")
 @click.option("--since", metavar="WHEN", callback=_moment, help="A date, or a duration such as 7d.")
