@@ -109,8 +109,8 @@ def _commands() -> Iterator[str]:
         yield f"### `{path}`"
         yield _summary(command.help)
         yield f"Usage: `{' '.join([path, *command.collect_usage_pieces(context)])}`"
-        own = [each for each in command.params if each.opts not in [other.opts for other in shared]]
-        if any(isinstance(parameter, click.Option) for parameter in own):
+        options = (parameter for parameter in command.params if isinstance(parameter, click.Option))
+        if own := [option for option in options if option.opts not in [other.opts for other in shared]]:
             yield _options(own, context)
 
 
