@@ -11,20 +11,15 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-import dask
-from distributed import Client, LocalCluster
+from distributed import Client
 from msgspec import Struct
 
+from reach_flow.cluster.local import local_cluster
 from reach_flow.cluster.remote import own_version, wrong_version
 from reach_flow.core.errors import UsageError
 from reach_flow.workflow.project import Project
 
 _CONNECT_SECONDS = 10
-_QUIET = {
-    "distributed.scheduler.http.routes": [],
-    "distributed.worker.http.routes": [],
-    "distributed.worker.profile.enabled": False,
-}
 
 
 class Connection(Struct):
@@ -59,21 +54,7 @@ async def connected(address: str, project: Project) -> AsyncIterator[Connection]
 @asynccontextmanager
 async def _client(address: str) -> AsyncIterator[Any]:
     async with AsyncExitStack() as stack:
-        target: Any = address
-        if address == "local":
-            with dask.config.set(_QUIET):
-                local = LocalCluster(
-                    n_workers=len(os.sched_getaffinity(0))
-                    if hasattr(os, "sched_getaffinity")
-                    else os.cpu_count(),
-                    threads_per_worker=1,
-                    host="127.0.0.1",
-                    dashboard_address="127.0.0.1:0",
-                    scheduler_kwargs={"dashboard": False},
-                    silence_logs=logging.CRITICAL,
-                    asynchronous=True,
-                )
-                target = await stack.enter_async_context(local)
+        target = await stack.enter_async_context(local_cluster()) if address == "local" else address
         try:
             client = await Client(target, asynchronous=True, set_as_default=False, timeout=_CONNECT_SECONDS)
         except (OSError, ValueError, TypeError) as error:

@@ -1,8 +1,11 @@
+import os
 import shutil
 import signal
+import subprocess
+import sys
 
 import pytest
-from harness import is_alive, wait_for
+from harness import BIN, is_alive, wait_for
 
 CODE = """
     import time
@@ -126,6 +129,30 @@ def test_a_local_cluster_runs_many_short_items_in_batches(project):
     """)
     output = project.run("--cluster", "local")["output"]
     assert output == [100 // abs(n - 200) if n != 200 else None for n in range(300)]
+
+
+def test_a_script_needs_no_main_guard_for_a_local_cluster(project):
+    project.flow("steps: [{id: a, for_each: [1], run: echo hi}]")
+    script = project.write("s.py", 'import reach_flow as r; print(r.run("w.yaml", cluster="local").output)')
+    done = subprocess.run([sys.executable, script], cwd=project.root, env=project.env, capture_output=True)
+    assert done.stdout == b"['hi']\n"
+
+
+def test_the_terminals_ctrl_c_lets_local_workers_tidy_up(project):
+    script = "trap 'echo tidy >> log; exit 1' INT; echo start >> log; while :; do sleep 0.05; done"
+    project.flow({"steps": [{"id": "a", "for_each": [1], "run": script}]})
+    run = subprocess.Popen(
+        [BIN / "reach-flow", "run", "w.yaml", "--cluster", "local"],
+        cwd=project.root,
+        env=project.env,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+    )
+    project.started.append(run)
+    wait_for(project.lines)
+    os.killpg(run.pid, signal.SIGINT)
+    assert b"Traceback" not in run.communicate()[1]
+    assert (run.returncode, project.lines()) == (130, ["start", "tidy"])
 
 
 def test_a_wrong_address_is_a_clear_error(project):
