@@ -1,5 +1,6 @@
 """From a file to a `Workflow`, or to all of its faults at once."""
 
+import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -141,7 +142,11 @@ class _Loader:
         name = reader.text(node, "`workflow`")
         if name is None:
             return None
-        path = (self.project.root / name).resolve()
+        if "\0" in name:
+            reader.fault(node, "a file's name cannot hold a NUL character")
+            return None
+        # Unlike `resolve`, this leaves a circle of links for the reader to report.
+        path = Path(os.path.realpath(self.project.root / name))
         if is_template(name):
             reader.fault(
                 node, "`workflow` takes a fixed path, so that it can be checked", "choose with `when`"

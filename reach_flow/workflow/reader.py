@@ -50,6 +50,8 @@ def shown_path(path: Path) -> str:
 
 
 def read_source(path: Path) -> Source:
+    if "\0" in str(path):
+        raise UsageError("a file's name cannot hold a NUL character")
     name = shown_path(path)
     try:
         with path.open("rb") as file:

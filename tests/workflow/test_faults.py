@@ -26,6 +26,8 @@ STEP = "steps: [{id: a, set: 1}]\n"
         ("steps: [{id: a, set: 1, retry: {attempts: 2}}]", "1:32", "max_attempts"),
         ("steps: [{id: a, set: 1, output_schema: {type: 5}}]", "1:40", "JSON Schema"),
         ("steps: [{id: a, workflow: w.yaml}]", "1:27", "itself"),
+        ('steps: [{id: a, workflow: "\\0"}]', "1:27", "NUL"),
+        ('steps: [{id: a, set: 1, output_schema: "\\0"}]', "1:40", "NUL"),
         ("steps:\n  - id: a\n    set: {{ 1 }}", "3:10", "quot"),
         ("steps:\n  - id: a\n    set: 1\n    set: 2", "4:5", "set"),
         (STEP + "input: {}", "2:1", '"inputs"'),
