@@ -15,6 +15,8 @@ _DETECTED = (
     *("gb18030", "big5", "cp1252", "cp932", "cp949"),
 )
 _COMMON = ("utf-8", "utf-8-sig", "utf-16", "gbk", "gb18030", "big5", "cp1252", "latin-1", "shift_jis")
+# Python's codecs for host names and string literals, which fail in their own ways.
+_NOT_FOR_FILES = {"idna", "punycode", "unicode-escape", "raw-unicode-escape"}
 _UTF8_WORD = re.compile("[a-zA-Z][À-ÿ]|[À-ÿ][a-z]|[\u0800-\uffff]{2}|[\u0370-\u06ff]{4}")
 # What browsers take these labels to mean.
 _SUPERSETS = {
@@ -107,6 +109,8 @@ def check_encoding(encoding: str) -> None:
     try:
         # Unlike a look-up, this also refuses codecs that are not for text, such as `hex`.
         "a".encode(encoding)
+        if codecs.lookup(encoding).name in _NOT_FOR_FILES:
+            raise LookupError
     except (LookupError, ValueError):
         closest = nearest(encoding, _COMMON)
         fix = f'did you mean "{closest[0]}"?' if closest else f"common ones: {', '.join(_COMMON)}"

@@ -37,9 +37,10 @@ def test_bytes_that_do_not_decode_are_an_error_with_their_line(data, encoding):
         decode_text(data, encoding, "a.txt")
 
 
-def test_a_codec_that_is_not_for_text_is_an_unknown_encoding():
+@pytest.mark.parametrize("codec", ["hex", "idna", "punycode", "unicode_escape"])
+def test_a_codec_that_is_not_for_text_is_an_unknown_encoding(codec):
     with pytest.raises(StepError, match="unknown encoding"):
-        decode_text(b"00", "hex")
+        decode_text(b"00", codec)
 
 
 def test_utf8_and_json_need_no_heavy_library():
