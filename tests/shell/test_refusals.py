@@ -64,6 +64,7 @@ def analysed(script):
         "env BASH_ENV=@@ bash job.sh",
         "a=(1); declare a=@@",
         "compgen -W @@ a",
+        "compgen -W@@ a",
         "mapfile @@",
         "getopts a @@",
         "wait -n -p @@",

@@ -112,8 +112,8 @@ def _mark_builtin(script: Script, program: str, arguments: Sequence[Word]) -> No
     elif program == "wait":
         _refuse_names(word for before, word in zip(texts, arguments[1:], strict=False) if before == "-p")
     elif program == "compgen":
-        for before, word in zip(texts, arguments[1:], strict=False):
-            if before in ("-W", "-C", "-F"):
+        for before, word in zip(["", *texts], arguments, strict=False):
+            if re.fullmatch(r"-\w*[WCF]", before) or re.match(r"-\w*[WCF]", word.text):
                 _refuse(word.printed_holes(), code_of(program))
     elif program in ("read", "mapfile", "readarray"):
         _refuse_names(
