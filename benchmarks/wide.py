@@ -79,8 +79,9 @@ KINDS = {
     ),
 }
 COMMANDS = [
-    "run workflows/w.yaml -s s", "plan workflows/w.yaml -s s", "validate workflows/w.yaml", "graph workflows/w.yaml", "sessions",
-    "show s", "show s s0", "output s", "logs s", "usage", "export s", "fork s copy", "backup copy.db", "gc --older-than 0s",
+    "run workflows/w.yaml -s s", "plan workflows/w.yaml -s s", "validate workflows/w.yaml",
+    "graph workflows/w.yaml", "sessions", "show s", "show s s0", "output s", "logs s", "usage", "export s",
+    "fork s copy", "backup copy.db", "gc --older-than 0s",
 ]  # fmt: skip
 
 

@@ -162,5 +162,5 @@ def _workflow(project: Project, path: Path) -> Iterator[Finding]:
         if not shutil.which(name, path=environment.get("PATH"))
     ]
     if any(leaf.name == "mcp" for leaf in leaves_of(workflow)) and not find_spec("mcp"):
-        wants.append(("the extra mcp is not installed", "pip install 'reach-flow[mcp]'"))
+        wants.append(("the extra mcp is not installed", "in reach-flow's folder: pip install '.[mcp]'"))
     yield from [Finding("warning", subject, *want) for want in wants] or [Finding("ok", subject, "valid")]

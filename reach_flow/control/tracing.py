@@ -26,7 +26,7 @@ def start_tracing(listener: Listener) -> "Tracing | None":
         try:
             return Tracing()
         except ImportError:
-            why = "install reach-flow[otel]"
+            why = "pip install '.[otel]'"
         except Exception as error:
             why = f"check the OTEL_* variables ({type(error).__name__})"
     listener(Notice("", f"no traces are sent: {why}"))

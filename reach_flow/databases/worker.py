@@ -81,7 +81,7 @@ class Worker:
                 kind = getattr(import_module(f"reach_flow.databases.{dialect}"), dialect.title())
             except ImportError as error:
                 message = f"a {dialect} URL needs the `sql` extra ({str(error).splitlines()[0]})"
-                fix = "install it: pip install 'reach-flow[sql]'"
+                fix = "in reach-flow's folder: pip install '.[sql]'"
                 raise StepError(message, fix=fix, fatal=True, happened=False) from None
             self._connections[key] = kind(query.location, query.write, self._stopping)
         return self._connections[key]

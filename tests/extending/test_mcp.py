@@ -131,7 +131,7 @@ def test_the_missing_extra_is_named(project):
     project.write("site/sitecustomize.py", "import sys; sys.modules['mcp'] = None")
     project.flow({"steps": [{"id": "a", "mcp": "python server.py"}]})
     project.cli("run", "w.yaml", code=2, env={"PYTHONPATH": str(project.root / "site")})
-    assert "reach-flow[mcp]" in project.stderr
+    assert ".[mcp]" in project.stderr
 
 
 def test_an_agent_with_a_whole_server_and_a_function_of_the_same_name(project, server):

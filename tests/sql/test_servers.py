@@ -55,4 +55,4 @@ def test_a_missing_library_names_the_extra(sqlite, project, closed_url):
     project.env["PYTHONPATH"] = str(project.write("hidden/psycopg.py", "raise ImportError('absent')").parent)
     sqlite.address = f"postgresql://{urlsplit(closed_url).netloc}/shop"
     sqlite.run("SELECT 1", code=1)
-    assert "reach-flow[sql]" in project.stderr
+    assert ".[sql]" in project.stderr
