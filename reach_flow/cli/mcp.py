@@ -28,7 +28,9 @@ def mcp(options: Options, **settings: Any) -> None:
     # Not even an error may reach stdout.
     options.json = False
     if find_spec("mcp") is None:
-        raise UsageError("the MCP server needs the `mcp` extra", fix="in reach-flow's folder: pip install '.[mcp]'")
+        raise UsageError(
+            "the MCP server needs the `mcp` extra", fix="in reach-flow's folder: pip install '.[mcp]'"
+        )
     from reach_flow.mcp.server import serve
 
     # The person who approves is in some other folder.

@@ -276,6 +276,10 @@ class Context(Struct, gc=False):
         run, old = self.visit.run, self.old
         before = run.stored(old, "output") if old and not old.void else None
         before = [path for path in before if isinstance(path, str)] if isinstance(before, list) else []
+        found = self.outside_state(paths)
+        # No later step ran after a listing that was cut off, so none removed a file unrecorded.
+        if old and old.is_finished:
+            run.files.own_up_after_crash(set(before).difference(found))
         return run.files.without_own_changes(
-            self.outside_state(paths), before, self.visit.upstream.latest, addresses.plain(self.address)
+            found, before, self.visit.upstream.latest, addresses.plain(self.address)
         )

@@ -120,12 +120,13 @@ class Restoring:
     def add_if_any(self, due: Mapping[str, str]) -> None:
         self._due = {**due, **self._due} if self._due else {}
 
-    def void_makers(self) -> list[str]:
+    def void_makers(self, is_planned: bool) -> list[str]:
         """If there are any, the walk must start over."""
         due, self._due = self._due, {}
+        changed = "may change" if is_planned else "changed"
         for address, path in due.items():
             checkpoint = self._journal.checkpoints[address]
-            checkpoint.void = f"later steps changed {path}, which is needed as it made it"
+            checkpoint.void = f"later steps {changed} {path}, which is needed as it made it"
             self._journal.save_state(checkpoint)
         return list(due)
 

@@ -254,6 +254,10 @@ class FileTracker:
             )
         self._excused.clear()
 
+    def own_up_after_crash(self, paths: Iterable[str]) -> None:
+        for path in paths if self.interrupted else ():
+            self._own_up_if_gone(self.name(path))
+
     def without_own_changes(
         self, found: list[str], before: Sequence[str], latest: Mark, step: str
     ) -> list[str]:
@@ -261,10 +265,7 @@ class FileTracker:
         kept = [path for path in found if not self._is_made_later(self.name(path))]
         self._seen.update((name, self._states.signature(name)) for name in map(self.name, kept))
         for path in set(before).difference(found):
-            name = self.name(path)
-            if self.interrupted:
-                self._own_up_if_gone(name)
-            change = self.own_change(name)
+            change = self.own_change(self.name(path))
             if change and change.state is None and not self.is_upstream(change, latest):
                 kept.append(path)
                 self._excused.setdefault(step, set()).add(path)

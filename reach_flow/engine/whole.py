@@ -36,7 +36,7 @@ async def walk_whole(run: Run, workflow: Workflow, inputs: dict[str, Json]) -> R
             run.restoring.check_end(result.upstream)
         if run.plan:
             run.plan.foresee_alterations(run.restoring, run.files)
-        makers = run.restoring.void_makers()
+        makers = run.restoring.void_makers(is_planned=bool(run.plan))
         if run.plan:
             run.plan.note_restored(makers)
         starts_over = makers or len(run.vault.wanted) > wanted

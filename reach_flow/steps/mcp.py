@@ -56,7 +56,9 @@ class Mcp(StepKind, frozen=True, kw_only=True):
     @classmethod
     def check(cls, known: Mapping[str, Any], ctx: LoadContext) -> Iterable[SettingFault]:
         if find_spec("mcp") is None:
-            yield SettingFault("server", "MCP needs the extra `mcp`", "in reach-flow's folder: pip install '.[mcp]'")
+            yield SettingFault(
+                "server", "MCP needs the extra `mcp`", "in reach-flow's folder: pip install '.[mcp]'"
+            )
         if sum(map(ctx.is_written, _PLACES)) != 1:
             fix = "write `mcp: {command: ...}` or `mcp: {url: ...}`"
             yield SettingFault("url", "`mcp` needs either a `command` or a `url`", fix)

@@ -27,10 +27,14 @@ class JinjaTemplate:
     def __init__(self, source: str, script: bool) -> None:
         self._source = source
         self._sandbox = _sandbox(script)
-        tree = self._tree = self._parse()
-        self.references = find_references(tree, self._sandbox)
+        try:
+            tree = self._tree = self._parse()
+            self.references = find_references(tree, self._sandbox)
+            needs_files = tree.find(_NEEDS_FILES)
+        except RecursionError:
+            raise BadTemplate("this template nests too deeply", fix="split it over `set` steps") from None
         self.literals = _fixed_literals(tree)
-        if tree.find(_NEEDS_FILES):
+        if needs_files:
             raise BadTemplate("only a prompt file can include or import another", fix="use `prompt_file`")
         if script and tree.find(_UNSPLICEABLE):
             raise BadTemplate(
@@ -59,8 +63,8 @@ class JinjaTemplate:
             raise BadTemplate(
                 f"not a valid template: {error.message}", fix=LITERAL_BRACES, near=near
             ) from None
-        except RecursionError:
-            raise BadTemplate("this template nests too deeply", fix="split it over `set` steps") from None
+        except ValueError:
+            raise BadTemplate("a number in this template has too many digits", fix="quote it") from None
 
     @cached_property
     def _evaluate(self) -> Callable[[Scope], Json]:

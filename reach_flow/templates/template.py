@@ -82,7 +82,7 @@ def is_one_value(literals: tuple[str, ...]) -> bool:
 
 
 def _path(hole: str) -> list[str | int]:
-    return [int(part) if part.isdigit() else part for part in _PATH_PART.findall(hole)]
+    return [int(part) if part.isdecimal() else part for part in _PATH_PART.findall(hole)]
 
 
 class _PlainTemplate(Struct, frozen=True, gc=False):

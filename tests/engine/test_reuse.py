@@ -64,6 +64,16 @@ def test_a_moved_inbox_keeps_its_files_and_takes_new_ones_even_under_an_old_name
     assert project.run("--rerun", "inbox")["output"] == {"texts": []}
 
 
+def test_a_listing_that_was_cut_off_does_not_bring_back_a_deleted_file(project):
+    project.flow("steps: [{id: inbox, files: in/*}]")
+    project.write("in/a", "1")
+    project.write("in/b", "2")
+    project.run()
+    (project.root / "in/b").unlink()
+    project.cli("run", "w.yaml", "-s", "abc", code=-9, env={"REACH_FLOW_FAULT": "after_void:inbox"})
+    assert project.run()["output"] == ["in/a"]
+
+
 def test_a_file_that_is_cleared_and_made_again_unnamed_reruns_nothing(project):
     project.write("result", "old")
     project.flow("steps: [{id: clear, run: rm -f result}, {id: make, run: 'n=result; echo new > $n'}]")

@@ -59,14 +59,16 @@ class Folder:
 
     def lay_out(self, job):
         files = job.files()
-        for path in (self.root / "data").iterdir():
-            if f"data/{path.name}" not in files:
-                # One that goes before an interrupted session is finished counts as the session's own doing.
-                if self.is_interrupted:
-                    self.finish()
-                path.unlink()
+        gone = [path for path in (self.root / "data").iterdir() if f"data/{path.name}" not in files]
+        # A file that is first missed by an interrupted session counts as removed by that session.
+        if gone and self.is_interrupted:
+            self.finish()
+        for path in gone:
+            path.unlink()
         for name, text in files.items():
             (self.root / name).write_text(text)
+        if gone:
+            self.finish()
 
     def request(self, **flags):
         return api.RunRequest(workflow=self.root / "w.yaml", session="abc", flags=api.Flags(**flags))

@@ -20,6 +20,7 @@ STEP = "steps: [{id: a, set: 1}]\n"
         ("steps: [{id: a, needs: [b], set: 1}, {id: b, set: 1}]", "1:25", "above"),
         ("steps: [{id: total, set: 1}, {id: b, set: '{{ steps.totl.output }}'}]", "1:53", '"total"'),
         ("steps: [{id: a, set: '{{ inputs.x }}'}]", "1:33", "unknown input"),
+        ("steps: [{id: a, set: 1, fail_if: ²}]", "1:", "²"),
         ("steps: [{id: a, set: '{{ item }}'}]", "1:26", "for_each"),
         ("steps: [{id: a, set: '{{ 1 | nosuch }}'}]", "1:", "nosuch"),
         ("steps: [{id: a, set: 1, timeout: soon}]", "1:34", "duration"),
@@ -65,6 +66,8 @@ def laughs():
         (lambda: STEP + "#" * 10_000_000, "10 MB"),
         (lambda: "steps: [{id: a, set: " + "[" * 5000 + "]" * 5000 + "}]", "32"),
         (laughs, "1,000,000"),
+        (lambda: "steps: [{id: a, set: '{{ " + "9" * 5000 + " }}'}]", "too many digits"),
+        (lambda: "steps: [{id: a, set: '{{ " + "1+" * 2000 + "1 }}'}]", "too deeply"),
     ],
 )
 def test_a_file_past_a_limit_is_refused_by_name(project, text, limit):
