@@ -337,10 +337,10 @@ class FileTracker:
             self._seen[path] = self._states.signature(path)
 
     def _settle_cut_off(self, checkpoint: Checkpoint, touched: Touched) -> None:
-        """A write that was cut off may have landed."""
+        """A write that was cut off may have landed, but has not removed its file."""
         if touched.intended:
             for path, before in touched.intended.items():
-                if not self.matches(path, before):
+                if self.exists(path) and not self.matches(path, before):
                     self._record(path, checkpoint.address, self._journal.tick(), 0, before is None)
             checkpoint.files = encode(structs.replace(touched, intended={}))
             self._journal.save_state(checkpoint)

@@ -74,6 +74,19 @@ def test_a_listing_that_was_cut_off_does_not_bring_back_a_deleted_file(project):
     assert project.run()["output"] == ["in/a"]
 
 
+@pytest.mark.parametrize("point", ["before_write", "after_write"])
+def test_a_file_deleted_after_an_append_was_cut_off_is_made_whole(project, point):
+    project.flow("""
+        steps:
+          - {id: head, write: {path: t.txt, data: "one\\n"}}
+          - {id: more, write: {path: t.txt, data: "two\\n", append: true}}
+    """)
+    project.cli("run", "w.yaml", "-s", "abc", code=-9, env={"REACH_FLOW_FAULT": f"{point}:more"})
+    (project.root / "t.txt").unlink()
+    project.run()
+    assert project.lines("t.txt") == ["one", "two"]
+
+
 def test_a_file_that_is_cleared_and_made_again_unnamed_reruns_nothing(project):
     project.write("result", "old")
     project.flow("steps: [{id: clear, run: rm -f result}, {id: make, run: 'n=result; echo new > $n'}]")
