@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from reach_flow.control.exposure import exposed_path
 from reach_flow.control.requests import Place
 from reach_flow.core.errors import UsageError
 from reach_flow.steps.registry import Kinds
@@ -33,6 +34,8 @@ def list_workflows(place: Place) -> list[Row]:
     project = locate_project(None, place.root, place.state)
     rows = []
     for path in sorted((project.root / "workflows").glob("*.y*ml")):
+        if not exposed_path(project.root, project.state, str(path)):
+            continue
         try:
             rows.append(describe_workflow(path, Place(project.root, project.state)))
         except UsageError as error:

@@ -8,16 +8,17 @@ from pathlib import Path
 from msgspec import UNSET
 
 from reach_flow.control import deciding
+from reach_flow.control.exposure import exposed_path, not_exposed
 from reach_flow.control.generated import Access, Question, request_to_ask, request_to_call
 from reach_flow.control.opening import check_session_id, fresh_id, load, opened_session, peek
 from reach_flow.control.reading import NotFound, SessionReader, summary_of
 from reach_flow.control.requests import Place, RunRequest
-from reach_flow.core.errors import SessionBusy, UsageError
+from reach_flow.core.errors import SessionBusy
 from reach_flow.core.values import Json, as_text
 from reach_flow.steps.registry import Kinds
 from reach_flow.store import jobs
 from reach_flow.store.database import Database
-from reach_flow.store.decisions import Decision
+from reach_flow.store.decisions import Decision, answer_to
 from reach_flow.store.queries import Row
 from reach_flow.store.sessions import Hold, find_session, save_session
 from reach_flow.workflow.inputs import Input, inputs_from_data
@@ -31,7 +32,7 @@ _ONE_AT_A_TIME = threading.Lock()
 def workflow_file(project: Project, name: str) -> Path:
     """By its path from the root, or by its file's name in `workflows/`."""
     for candidate in (name, f"workflows/{name}.yaml", f"workflows/{name}.yml"):
-        path = _under_root(project.root, candidate)
+        path = exposed_path(project.root, project.state, candidate)
         if (
             path
             and path.suffix in (".yaml", ".yml")
@@ -49,7 +50,7 @@ def start(
     path = workflow_file(project, name)
     workflow = load_workflow(path, project, Kinds(), model)
     request = _request(project, fresh_id(workflow.name) if session is None else session, model)
-    request.workflow, request.inputs = path, _confined(inputs, workflow.inputs, project.root)
+    request.workflow, request.inputs = path, _confined(inputs, workflow.inputs, project)
     with _ONE_AT_A_TIME:
         return _existing(project, request, workflow.name) or _submit(request)
 
@@ -85,10 +86,19 @@ def resume(reader: SessionReader) -> None:
 
 
 def decide(reader: SessionReader, step: str, decision: Decision, inputs: Mapping[str, Json]) -> list[Row]:
-    asked = deciding.open_questions(reader, step).values()
-    declared = (inputs_from_data(each["inputs"]).items() for each in asked)
+    session, asked = reader.session, deciding.open_questions(reader, step)
+    if session.status == "cancelled":
+        raise SessionBusy(f'the session "{session.id}" is cancelled', fix="resume it first")
+    declared = (inputs_from_data(each["inputs"]).items() for each in asked.values())
     paths = {name: spec for pairs in declared for name, spec in pairs if spec.type == "path"}
-    decided = deciding.decide(reader, step, decision, _confined(inputs, paths, reader.root))
+    given = _confined(inputs, paths, reader.project)
+    with _ONE_AT_A_TIME:
+        # Two people may look at one inbox. Only a rejection that has failed the session can be changed.
+        for address, note in asked.items() if session.status != "failed" else ():
+            if earlier := answer_to(reader.database, session.number, address, note["id"]):
+                message = f"{earlier.person} has already decided {address}: {earlier.verb}"
+                raise SessionBusy(message, fix="look at the session again")
+        decided = deciding.decide(reader, step, decision, given)
     _go_on(reader)
     return decided
 
@@ -134,22 +144,12 @@ def _submit(request: RunRequest) -> Row:
         return summary_of(database, session) | {"created": True}
 
 
-def _confined(given: Mapping[str, Json], declared: Mapping[str, Input], root: Path) -> dict[str, Json]:
+def _confined(given: Mapping[str, Json], declared: Mapping[str, Input], project: Project) -> dict[str, Json]:
     values = dict(given)
     for name, value in given.items():
         if name in declared and declared[name].type == "path" and value not in (None, ""):
-            if isinstance(value, list | dict) or not (path := _under_root(root, as_text(value))):
-                raise UsageError(
-                    f'the input "{name}" is not a path under the project root',
-                    fix="give a path from the root",
-                )
+            path = exposed_path(project.root, project.state, as_text(value))
+            if isinstance(value, list | dict) or not path:
+                raise not_exposed(name)
             values[name] = str(path)
     return values
-
-
-def _under_root(root: Path, name: str) -> Path | None:
-    try:
-        path = (root / name).resolve()
-    except (OSError, ValueError, RuntimeError):
-        return None
-    return path if path.is_relative_to(root) else None

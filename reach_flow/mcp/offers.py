@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from reach_flow import api
+from reach_flow.control.exposure import exposed_path, not_exposed
 from reach_flow.core.errors import ReachFlowError, UsageError
 from reach_flow.core.names import suggest
 from reach_flow.core.values import Json, as_text
@@ -108,18 +109,13 @@ class Offers:
             raise UsageError(f'the session "{session}" belongs to "{workflow}"', fix="use another session")
 
     def _inside_root(self, name: str, given: str) -> str:
-        if "\0" not in given:
-            path, root = Path(os.path.realpath(self.root / os.path.expanduser(given))), self.root.resolve()
-            private = (self._state.resolve(), (root / ".env").resolve())
-            if path.is_relative_to(root) and not any(map(path.is_relative_to, private)):
-                return str(self.root / path.relative_to(root))
-        raise UsageError(
-            f'the input "{name}" is outside the project\'s files',
-            fix="give a path under the project's root, other than its state and its .env",
-        )
+        if "\0" in given or not (path := exposed_path(self.root, self._state, os.path.expanduser(given))):
+            raise not_exposed(name)
+        return str(self.root / path.relative_to(self.root.resolve()))
 
     def _files(self) -> dict[str, Path]:
-        return {path.stem: path for path in sorted((self.root / "workflows").glob("*.y*ml"), reverse=True)}
+        paths = sorted((self.root / "workflows").glob("*.y*ml"), reverse=True)
+        return {path.stem: path for path in paths if exposed_path(self.root, self._state, str(path))}
 
     def _workflow(self, path: Path) -> Offer:
         try:

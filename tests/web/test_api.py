@@ -94,9 +94,12 @@ def test_it_is_closed_by_default(project, serve):
         )
         for headers in ({"host": "other.test"}, {"origin": "http://127.0.0.1:1"}, {"origin": "null"}):
             assert browser.get("/api/sessions", headers=headers).status_code == 403
+    (project.root / "workflows").mkdir(exist_ok=True)
+    (project.root / "workflows/link.yaml").symlink_to(outside)
+    assert api.read("workflows") == []
     for name in ("../outside.yaml", str(outside), "link.yaml"):
         api.start(workflow=name, code=404)
-    for file in ("../outside.yaml", str(outside), "link.yaml", "\0"):
+    for file in ("../outside.yaml", str(outside), "link.yaml", "\0", ".env", "var"):
         api.start(file=file, code=400)
     api.start(file="x" * 1_000_000, code=413)
     assert api.read("sessions") == []
@@ -166,3 +169,22 @@ def test_it_does_the_job_of_cron_when_asked(project, serve):
     api = serve("--schedules")
     wait_for(lambda: api.read("sessions", status="succeeded"))
     assert project.lines() == ["tick"] and api.read("schedules")[0]["name"] == "yearly"
+
+
+def test_a_second_decision_does_not_replace_the_first(project, serve):
+    project.flow("steps: [{id: check, approval: Pay?}]")
+    api = serve()
+    api.start()
+    assert api.settled()["status"] == "waiting"
+    project.cli("reject", "abc")
+    api.tell("sessions/abc/approve", 409)
+    assert project.run(code=1)["status"] == "failed"
+
+
+def test_a_cancelled_session_takes_no_decision(project, serve):
+    project.flow("steps: [{id: check, approval: Pay?}]")
+    api = serve()
+    api.start()
+    assert api.settled()["status"] == "waiting"
+    api.tell("sessions/abc/cancel", 200)
+    api.tell("sessions/abc/approve", 409)
