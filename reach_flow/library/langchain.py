@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING, Any, Unpack
 from reach_flow import api
 from reach_flow.core.errors import UsageError
 from reach_flow.core.values import as_text
-from reach_flow.library.runs import AnyPath, Where, as_data, place_of
+from reach_flow.library.arguments import checked
+from reach_flow.library.runs import AnyPath, Where, as_data, place_of, workflow_path
 from reach_flow.library.threads import Work, awaiting, blocking
 
 if TYPE_CHECKING:
     from langchain_core.tools import BaseTool
 
 
+@checked
 def as_langchain_tool(
     name: AnyPath, *, allow: Mapping[str, Sequence[str]] | None = None, **where: Unpack[Where]
 ) -> "BaseTool":
@@ -27,7 +29,7 @@ def as_langchain_tool(
     place = place_of(where)
     is_workflow = str(name).endswith((".yaml", ".yml"))
     described, request_for = (
-        _workflow(Path(name), place) if is_workflow else _tool(str(name), place, allow or {})
+        _workflow(workflow_path(name, place), place) if is_workflow else _tool(str(name), place, allow or {})
     )
 
     def work(arguments: dict[str, Any]) -> Work[str]:
@@ -57,7 +59,6 @@ def as_langchain_tool(
 
 
 def _workflow(path: Path, place: api.Place) -> tuple[dict[str, Any], Callable[[Any], api.RunRequest]]:
-    path = (place.root / path if place.root and not path.exists() else path).absolute()
     described = api.describe_workflow(path, place)
     return described | {"parameters": described["inputs"]}, lambda inputs: api.RunRequest(
         workflow=path, place=place, inputs=inputs, is_direct=True

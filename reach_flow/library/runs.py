@@ -11,6 +11,7 @@ from reach_flow import api
 from reach_flow.api import RunResult
 from reach_flow.core.errors import UsageError
 from reach_flow.core.events import Listener
+from reach_flow.library.arguments import checked
 from reach_flow.library.threads import Work, awaiting, blocking
 
 AnyPath: TypeAlias = str | PathLike[str]
@@ -40,6 +41,7 @@ class Options(Where, total=False):
     limit: int | None
 
 
+@checked
 def run(
     workflow: AnyPath,
     session: str | None = None,
@@ -55,6 +57,7 @@ def run(
     return blocking(_running(_request(workflow, session, options)), on_event)
 
 
+@checked
 async def arun(
     workflow: AnyPath,
     session: str | None = None,
@@ -66,29 +69,40 @@ async def arun(
     return await awaiting(_running(_request(workflow, session, options)), on_event)
 
 
+@checked
 def resume(session: str, *, on_event: Listener | None = None, **options: Unpack[Options]) -> RunResult:
     """Continue a session, with the workflow file and inputs that it had."""
     return blocking(_running(api.request_to_resume(_request("", session, options))), on_event)
 
 
+@checked
 async def aresume(session: str, *, on_event: Listener | None = None, **options: Unpack[Options]) -> RunResult:
     return await awaiting(_running(api.request_to_resume(_request("", session, options))), on_event)
 
 
+@checked
 def plan(workflow: AnyPath, session: str | None = None, **options: Unpack[Options]) -> dict[str, Any]:
     """What `run` would do and why, as `plan --json` prints it."""
     request = _request(workflow, session, options)
     return blocking(lambda listener, stopper: api.plan_session(request))
 
 
+@checked
 def validate(workflow: AnyPath, model: str | None = None, **where: Unpack[Where]) -> None:
     """Raises `UsageError`, whose `faults` are all that is wrong with the file."""
-    api.validate(Path(workflow), place_of(where), model)
+    place = place_of(where)
+    api.validate(workflow_path(workflow, place), place, model)
 
 
 def place_of(where: Where) -> api.Place:
     root, state = where.get("root"), where.get("state")
     return api.Place(Path(root) if root else None, Path(state) if state else None)
+
+
+def workflow_path(workflow: AnyPath, place: api.Place) -> Path:
+    """From the caller's folder, or else from the root."""
+    path = Path(workflow)
+    return (place.root / path if place.root and not path.exists() else path).absolute()
 
 
 def as_data(value: Any) -> Any:
@@ -107,17 +121,20 @@ def _running(request: api.RunRequest) -> Work[RunResult]:
 
 
 def _request(workflow: AnyPath, session: str | None, options: Options) -> api.RunRequest:
-    for name in options.keys() - Options.__annotations__:
-        raise TypeError(f"unexpected keyword argument {name!r}")
     given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
     given = {name: value for name, value in given.items() if name not in Where.__annotations__}
     flags = {name: given.pop(name) for name in api.Flags.__struct_fields__ if name in given}
     flags |= {name: [flags[name]] for name in ("rerun", "keep") if isinstance(flags.get(name), str)}
+    if flags.get("limit", 1) < 1:
+        raise ValueError(f"`limit` must be at least 1, not {flags['limit']}")
     given["inputs"] = as_data(dict(given.get("inputs", {})))
     if "inputs_file" in given:
         given["inputs_file"] = Path(given["inputs_file"])
-    place, path = place_of(options), Path(workflow)
-    path = place.root / path if place.root and not path.exists() else path
+    place = place_of(options)
     return api.RunRequest(
-        workflow=path.absolute(), session=session, place=place, flags=api.Flags(**flags), **given
+        workflow=workflow_path(workflow, place),
+        session=session,
+        place=place,
+        flags=api.Flags(**flags),
+        **given,
     )

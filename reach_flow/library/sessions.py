@@ -7,37 +7,52 @@ from typing import Any, Literal, Unpack
 from msgspec import UNSET
 
 from reach_flow import api
+from reach_flow.core.names import listed
+from reach_flow.library.arguments import checked
 from reach_flow.library.runs import Where, as_data, place_of
 
+_USAGE_GROUPS = ("session", "step", "workflow", "model", "day")
 
+
+@checked
 def sessions(
     status: str | None = None, workflow: str | None = None, limit: int | None = 100, **where: Unpack[Where]
 ) -> list[dict[str, Any]]:
     """Newest first."""
+    if limit is not None and limit < 0:
+        raise ValueError(f"`limit` cannot be negative, but is {limit}")
     return list(islice(api.list_sessions(place_of(where), status, workflow), limit))
 
 
+@checked
 def show(session: str, step: str | None = None, **where: Unpack[Where]) -> dict[str, Any]:
     with api.read_session(place_of(where), session) as reader:
         return reader.step(step) if step else reader.overview()
 
 
+@checked
 def output(session: str, step: str = "", **where: Unpack[Where]) -> Any:
     with api.read_session(place_of(where), session) as reader:
         return reader.output(step)
 
 
+@checked
 def logs(session: str, step: str = "", **where: Unpack[Where]) -> list[dict[str, Any]]:
     with api.read_session(place_of(where), session) as reader:
         return list(reader.logs(step))
 
 
+@checked
 def usage(
-    session: str | None = None, by: Sequence[str] = ("session",), **where: Unpack[Where]
+    session: str | None = None, by: str | Sequence[str] = "session", **where: Unpack[Where]
 ) -> list[dict[str, Any]]:
-    return api.usage(place_of(where), [by] if isinstance(by, str) else by, session)
+    groups = [by] if isinstance(by, str) else list(by)
+    if not groups or not set(groups) <= set(_USAGE_GROUPS):
+        raise ValueError(f"`by` takes one or more of {listed(_USAGE_GROUPS)}, not {by!r}")
+    return api.usage(place_of(where), groups, session)
 
 
+@checked
 def approve(
     session: str,
     step: str = "",
@@ -53,6 +68,7 @@ def approve(
         )
 
 
+@checked
 def reject(
     session: str, step: str = "", *, by: str | None = None, comment: str | None = None, **where: Unpack[Where]
 ) -> list[dict[str, Any]]:
@@ -60,6 +76,7 @@ def reject(
         return api.decide(reader, step, api.Decision.made("reject", by, comment), {})
 
 
+@checked
 def resolve(
     session: str,
     step: str,
@@ -79,12 +96,14 @@ def resolve(
         )
 
 
+@checked
 def cancel(session: str, *, by: str | None = None, comment: str | None = None, **where: Unpack[Where]) -> str:
     """Returns the session's status afterwards."""
     with api.read_session(place_of(where), session) as reader:
         return api.cancel(reader, api.Decision.made("cancel", by, comment))
 
 
+@checked
 def fork(session: str, new: str, **where: Unpack[Where]) -> None:
     with api.read_session(place_of(where), session) as reader:
         api.fork(reader, new)

@@ -63,18 +63,21 @@ def blocking(work: Work[T], on_event: Listener | None = None) -> T:
 
 
 async def awaiting(work: Work[T], on_event: Listener | None = None) -> T:
-    """`on_event` is called on the caller's loop. Cancelling stops the run first."""
+    """`on_event` is called on the caller's loop. If it raises, or on cancelling, the run is stopped first."""
     loop = asyncio.get_running_loop()
+    events: asyncio.Queue[Event | None] = asyncio.Queue()
 
-    def pass_on(event: Event) -> None:
+    def pass_on(event: Event | None) -> None:
         with suppress(RuntimeError):
-            loop.call_soon_threadsafe(on_event or _ignore, event)
+            loop.call_soon_threadsafe(events.put_nowait, event)
 
     background = _Background(work, pass_on if on_event else _ignore)
-    ended = asyncio.wrap_future(background.result)
+    background.result.add_done_callback(lambda _: pass_on(None))
     try:
-        return await asyncio.shield(ended)
-    except asyncio.CancelledError:
+        while (event := await events.get()) is not None:
+            (on_event or _ignore)(event)
+    except (Exception, asyncio.CancelledError, KeyboardInterrupt):
         background.stop()
-        await asyncio.wait([ended])
+        await asyncio.gather(asyncio.wrap_future(background.result), return_exceptions=True)
         raise
+    return background.result.result()

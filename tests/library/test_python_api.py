@@ -8,6 +8,7 @@ import pytest
 from harness import GATE
 
 import reach_flow
+from reach_flow.service import NotFound
 
 DOUBLE = """
     description: Double a number.
@@ -38,6 +39,65 @@ def test_a_mistake_raises_and_a_failed_step_is_a_result(project, path):
         reach_flow.run(path, input={})
     project.flow("steps: [{id: a, run: exit 3}]")
     assert reach_flow.run(path).status == "failed"
+
+
+@pytest.mark.parametrize(
+    ("function", "arguments", "error"),
+    [
+        ("run", {"session": 5}, "TypeError: `session` must be text or None, not 5"),
+        ("run", {"workflow": None}, "TypeError: `workflow` must be text or a path"),
+        ("run", {"inputs": "n=1"}, "TypeError: `inputs` must be a mapping"),
+        ("run", {"inputs_from": {"n": 1}}, "TypeError: `inputs_from` must be a mapping from names to text"),
+        ("run", {"rerun": [1]}, "TypeError: `rerun` must be text or a list of text"),
+        ("run", {"new": "no"}, "TypeError: `new` must be True or False"),
+        ("run", {"on_event": asyncio.sleep}, "TypeError: `on_event` must be a function that is not async"),
+        ("plan", {"limit": "2"}, "TypeError: `limit` must be a whole number"),
+        ("plan", {"limit": 0}, "ValueError: `limit` must be at least 1"),
+        ("resume", {"session": None}, "TypeError: `session` must be text, not None"),
+        ("sessions", {"roots": "."}, "TypeError: unexpected keyword argument 'roots'"),
+        ("sessions", {"limit": -1}, "ValueError: `limit` cannot be negative"),
+        ("usage", {"by": "week"}, "ValueError: `by` takes one or more of session"),
+        ("resolve", {"session": "a", "step": "b", "how": True}, "TypeError: `how` must be 'done' or"),
+        ("as_langchain_tool", {"name": "read_file", "allow": {"read": "/data"}}, "TypeError: `allow` must"),
+    ],
+)
+def test_a_wrong_argument_is_named_before_anything_runs(project, path, function, arguments, error):
+    workflow = {"workflow": path} if function in ("run", "plan") else {}
+    with pytest.raises((TypeError, ValueError)) as caught:
+        getattr(reach_flow, function)(**workflow | arguments, root=project.root)
+    assert caught.exconly().startswith(error)
+    assert not (project.root / "var").exists()
+
+
+def test_validate_finds_a_workflow_under_the_root_and_raises_every_fault(project, path):
+    reach_flow.validate("w.yaml", root=project.root)
+    project.flow("steps: [{id: a, rnu: x}, {id: b, set: '{{ steps.c.output }}'}]")
+    with pytest.raises(reach_flow.UsageError) as caught:
+        reach_flow.validate("w.yaml", root=project.root)
+    assert len(caught.value.faults) == 2
+
+
+def test_an_unknown_session_or_step_is_not_found(project, path):
+    reach_flow.run(path, "abc", inputs={"n": 1})
+    for names in (["abd"], ["abc", "triple"]):
+        with pytest.raises(NotFound):
+            reach_flow.output(*names, root=project.root)
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_an_exception_in_the_callback_pauses_the_session_and_reaches_the_caller(project, path, is_async):
+    project.flow("steps: [{id: b, run: sleep 10}]")
+
+    def fail(event):
+        if event.address == "b":
+            raise LookupError
+
+    with pytest.raises(LookupError):
+        if is_async:
+            asyncio.run(reach_flow.arun(path, "abc", on_event=fail))
+        else:
+            reach_flow.run(path, "abc", on_event=fail)
+    assert reach_flow.show("abc", root=project.root)["status"] == "paused"
 
 
 def test_it_works_from_threads_and_inside_a_running_loop(path):
