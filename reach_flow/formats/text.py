@@ -40,13 +40,10 @@ def decode_declared(data: bytes, labels: Iterable[str | None], name: str) -> str
 def decode_text(data: bytes, encoding: str | None = None, name: str = "the text") -> tuple[str, str]:
     """The text without its byte-order mark, and the encoding that was used. Errors call it `name`."""
     if encoding is None:
-        try:
+        with suppress(UnicodeDecodeError):
             if b"\0" not in data:
                 return data.decode().removeprefix(BOM), "utf-8"
-            start = 0
-        except UnicodeDecodeError as error:
-            start = error.start
-        encoding = _choose(data, start, name)
+        encoding = _choose(data, name)
     check_encoding(encoding)
     try:
         return data.decode(encoding).removeprefix(BOM), encoding
@@ -58,28 +55,27 @@ def decode_text(data: bytes, encoding: str | None = None, name: str = "the text"
         ) from None
 
 
-def _choose(data: bytes, first_odd_byte: int, name: str) -> str:
+def _choose(data: bytes, name: str) -> str:
     """UTF-8 if some lines are, since another encoding would garble them. The others are then the fault."""
     if data.startswith(codecs.BOM_UTF8):
         return "utf-8"
-    if b"\0" in data:
-        return _detect(data, first_odd_byte, name)
-    lines = [line.decode(errors="replace") for line in data.splitlines() if not line.isascii()]
-    valid = [line for line in lines if "\ufffd" not in line]
+    if b"\0" in data or data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return _detect(data, name)
+    # Lines of ASCII tell chardet nothing, and drown the few that do.
+    lines = [line for line in data.splitlines(keepends=True) if not line.isascii()]
+    valid = [text for line in lines if "\ufffd" not in (text := line.decode(errors="replace"))]
     # Short lines in a double-byte encoding can be valid UTF-8 by chance.
     if 2 * sum(1 for line in valid if _UTF8_WORD.search(line)) >= len(lines):
         return "utf-8"
-    detected = _detect(data, first_odd_byte, name)
+    detected = _detect(b"".join(lines), name)
     return "utf-8" if valid and codecs.lookup(detected).name == "cp1252" else detected
 
 
-def _detect(data: bytes, first_odd_byte: int, name: str) -> str:
+def _detect(data: bytes, name: str) -> str:
     import chardet
 
-    # chardet weighs only the start of what it is given, and a long run of ASCII tells it nothing.
-    # The cut is at a multiple of four, to keep UTF-16 and UTF-32 in step.
     found = chardet.detect(
-        data[max(0, first_odd_byte - 1024) // 4 * 4 :],
+        data,
         include_encodings=_DETECTED,
         prefer_superset=True,
         compat_names=False,

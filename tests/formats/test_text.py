@@ -17,6 +17,8 @@ CHINESE = "名称: 北京分公司\n备注: 本季度营收增长\n"
         ("José Müller paid 5 €\n", "cp1252"),
         ("only ASCII, but wide\n", "utf-16-le"),
         pytest.param("id,name\n" * 50_000 + CHINESE, "gbk", id="gbk-after-much-ascii"),
+        pytest.param("id,name\n" * 500 + "1,北京,张三\n", "gbk", id="one-gbk-row-after-much-ascii"),
+        pytest.param("上不上海", "utf-16", id="utf-16-with-the-bytes-of-line-ends"),
         pytest.param("id,name\n" * 500 + "José", "utf-16-be", id="utf-16-after-much-ascii"),
     ],
 )
