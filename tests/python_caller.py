@@ -3,6 +3,7 @@ import os
 import textwrap
 
 import pytest
+from scenarios import play
 
 from reach_flow.core.errors import StepError
 from reach_flow.system.code import CodeDigests
@@ -47,14 +48,7 @@ class Caller:
         return await asyncio.gather(*calls, return_exceptions=True)
 
     def play(self, scenario):
-        async def main():
-            try:
-                async with asyncio.timeout(30):
-                    return await scenario
-            finally:
-                await self.pool.close()
-
-        return asyncio.run(main())
+        return play(scenario, self.pool)
 
     def once(self, source, *reference, **options):
         self.write(source)

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import is_alive, wait_for
+from scenarios import play
 
 from reach_flow.core.errors import StepError, Stopped
 from reach_flow.system.processes import Processes
@@ -36,14 +37,7 @@ class Shell:
         return task
 
     def play(self, scenario):
-        async def main():
-            try:
-                async with asyncio.timeout(30):
-                    return await scenario
-            finally:
-                await self.processes.close()
-
-        return asyncio.run(main())
+        return play(scenario, self.processes)
 
     def once(self, script, **options):
         return self.play(self.run(script, **options))
