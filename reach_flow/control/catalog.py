@@ -1,14 +1,31 @@
 """A project's workflows, as a form or a model needs to know them."""
 
+import os
 from pathlib import Path
 
 from reach_flow.control.exposure import exposed_path
+from reach_flow.control.reading import NotFound
 from reach_flow.control.requests import Place
 from reach_flow.core.errors import UsageError
 from reach_flow.steps.registry import Kinds
 from reach_flow.store.queries import Row
 from reach_flow.workflow.loader import load_workflow
-from reach_flow.workflow.project import locate_project
+from reach_flow.workflow.project import Project, locate_project
+
+
+def workflow_files(project: Project) -> list[Path]:
+    """Those in the root's `workflows/` that a caller from afar may name."""
+    paths = sorted((project.root / "workflows").glob("*.y*ml"))
+    return [path for path in paths if exposed_path(project.root, project.state, str(path))]
+
+
+def workflow_file(project: Project, name: str) -> Path:
+    """By its path from the root, or by its file's name in `workflows/`."""
+    for candidate in (name, f"workflows/{name}.yaml", f"workflows/{name}.yml"):
+        path = exposed_path(project.root, project.state, candidate)
+        if path and path.suffix in (".yaml", ".yml") and os.path.isfile(path):
+            return path
+    raise NotFound(f"there is no workflow {name!r} under the root", fix="name one like workflows/hello.yaml")
 
 
 def describe_workflow(path: Path, place: Place, model: str | None = None) -> Row:
@@ -33,9 +50,7 @@ def list_workflows(place: Place) -> list[Row]:
     """Those in the root's `workflows/`. One that does not load has only its `name`, `path` and `error`."""
     project = locate_project(None, place.root, place.state)
     rows = []
-    for path in sorted((project.root / "workflows").glob("*.y*ml")):
-        if not exposed_path(project.root, project.state, str(path)):
-            continue
+    for path in workflow_files(project):
         try:
             rows.append(describe_workflow(path, Place(project.root, project.state)))
         except UsageError as error:

@@ -87,7 +87,10 @@ class Dispatcher:
         live = set()
         for path in self._folder.glob("[0-9]*"):
             with closing(FileLock(path)) as lock:
-                path.unlink() if lock.try_take() else live.add(int(path.name))
+                if lock.try_take():
+                    path.unlink()
+                else:
+                    live.add(int(path.name))
         return live
 
     def _start(self, job: Job) -> None:

@@ -27,16 +27,12 @@ def outline(reader: SessionReader) -> Row:
 
 def _nodes(block: Block, parent: str | None, outer: str, texts: "_Texts") -> Iterator[Row]:
     for step in block.steps:
-        name, body = addresses.of_step(parent or "", step.id), step.body
+        name = addresses.of_step(parent or "", step.id)
         pattern = addresses.of_step(outer, step.id)
         yield {
             "id": name,
             "pattern": pattern,
-            "kind": body.name
-            if isinstance(body, Leaf)
-            else "workflow"
-            if isinstance(body, Call)
-            else "group",
+            "kind": _kind_of(step),
             "parent": parent,
             "loop": "for_each" if step.loop else "repeat" if step.until is not None else None,
             "needs": [addresses.of_step(parent or "", block.steps[place].id) for place in step.needs],
@@ -45,6 +41,12 @@ def _nodes(block: Block, parent: str | None, outer: str, texts: "_Texts") -> Ite
         if step.block:
             inner = pattern + "[]" * bool(step.loop) + "#" * (step.until is not None)
             yield from _nodes(step.block, name, inner, texts)
+
+
+def _kind_of(step: Step) -> str:
+    if isinstance(step.body, Leaf):
+        return step.body.name
+    return "workflow" if isinstance(step.body, Call) else "group"
 
 
 class _Texts:

@@ -1,6 +1,5 @@
 """Requests from afar: checked, stored with their sessions, and queued for a run."""
 
-import os
 import threading
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,10 +7,11 @@ from pathlib import Path
 from msgspec import UNSET
 
 from reach_flow.control import deciding
+from reach_flow.control.catalog import workflow_file
 from reach_flow.control.exposure import exposed_path, not_exposed
 from reach_flow.control.generated import Access, Question, request_to_ask, request_to_call
 from reach_flow.control.opening import check_session_id, fresh_id, load, opened_session, peek
-from reach_flow.control.reading import NotFound, SessionReader, summary_of
+from reach_flow.control.reading import SessionReader, summary_of
 from reach_flow.control.requests import Place, RunRequest
 from reach_flow.core.errors import SessionBusy
 from reach_flow.core.values import Json, as_text
@@ -29,20 +29,6 @@ from reach_flow.workflow.project import Project
 _ONE_AT_A_TIME = threading.Lock()
 
 
-def workflow_file(project: Project, name: str) -> Path:
-    """By its path from the root, or by its file's name in `workflows/`."""
-    for candidate in (name, f"workflows/{name}.yaml", f"workflows/{name}.yml"):
-        path = exposed_path(project.root, project.state, candidate)
-        if (
-            path
-            and path.suffix in (".yaml", ".yml")
-            and os.path.isfile(path)
-            and (project.state == project.root or not path.is_relative_to(project.state))
-        ):
-            return path
-    raise NotFound(f"there is no workflow {name!r} under the root", fix="name one like workflows/hello.yaml")
-
-
 def start(
     project: Project, name: str, session: str | None, inputs: Mapping[str, Json], model: str | None = None
 ) -> Row:
@@ -50,7 +36,7 @@ def start(
     path = workflow_file(project, name)
     workflow = load_workflow(path, project, Kinds(), model)
     request = _request(project, fresh_id(workflow.name) if session is None else session, model)
-    request.workflow, request.inputs = path, _confined(inputs, workflow.inputs, project)
+    request.workflow, request.inputs = path, _with_exposed_paths(inputs, workflow.inputs, project)
     with _ONE_AT_A_TIME:
         return _existing(project, request, workflow.name) or _submit(request)
 
@@ -91,7 +77,7 @@ def decide(reader: SessionReader, step: str, decision: Decision, inputs: Mapping
         raise SessionBusy(f'the session "{session.id}" is cancelled', fix="resume it first")
     declared = (inputs_from_data(each["inputs"]).items() for each in asked.values())
     paths = {name: spec for pairs in declared for name, spec in pairs if spec.type == "path"}
-    given = _confined(inputs, paths, reader.project)
+    given = _with_exposed_paths(inputs, paths, reader.project)
     with _ONE_AT_A_TIME:
         # Two people may look at one inbox. Only a rejection that has failed the session can be changed.
         for address, note in asked.items() if session.status != "failed" else ():
@@ -99,13 +85,13 @@ def decide(reader: SessionReader, step: str, decision: Decision, inputs: Mapping
                 message = f"{earlier.person} has already decided {address}: {earlier.verb}"
                 raise SessionBusy(message, fix="look at the session again")
         decided = deciding.decide(reader, step, decision, given)
-    _go_on(reader)
+    _queue_unless_cancelled(reader)
     return decided
 
 
 def resolve(reader: SessionReader, step: str, decision: Decision, output: Json = UNSET) -> list[str]:
     resolved = deciding.resolve(reader, step, decision, output)
-    _go_on(reader)
+    _queue_unless_cancelled(reader)
     return resolved
 
 
@@ -114,7 +100,7 @@ def cancel(reader: SessionReader, decision: Decision) -> str:
     return deciding.cancel(reader, decision)
 
 
-def _go_on(reader: SessionReader) -> None:
+def _queue_unless_cancelled(reader: SessionReader) -> None:
     if reader.session.status != "cancelled":
         reader.database.commit([jobs.queuing(reader.session.id)])
 
@@ -144,7 +130,9 @@ def _submit(request: RunRequest) -> Row:
         return summary_of(database, session) | {"created": True}
 
 
-def _confined(given: Mapping[str, Json], declared: Mapping[str, Input], project: Project) -> dict[str, Json]:
+def _with_exposed_paths(
+    given: Mapping[str, Json], declared: Mapping[str, Input], project: Project
+) -> dict[str, Json]:
     values = dict(given)
     for name, value in given.items():
         if name in declared and declared[name].type == "path" and value not in (None, ""):

@@ -12,6 +12,7 @@ from pathlib import Path
 from msgspec import DecodeError, Struct
 
 from reach_flow.control import submitting
+from reach_flow.control.catalog import workflow_file
 from reach_flow.control.reading import NotFound
 from reach_flow.core.errors import StepError, UsageError
 from reach_flow.core.values import Json, as_text, decode, digest
@@ -63,7 +64,7 @@ def answer_challenge(project: Project, name: str, query: Mapping[str, str]) -> b
 def _webhook(project: Project, name: str) -> tuple[Path, Webhook]:
     # The caller has proved nothing yet, so it learns nothing of the files.
     with suppress(UsageError):
-        path = submitting.workflow_file(project, name)
+        path = workflow_file(project, name)
         hook = load_workflow(path, project, Kinds(), None).webhook
         if hook and all(
             project.environment.get(each) for each in (hook.secret, hook.key) if each is not None

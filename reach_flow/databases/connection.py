@@ -11,6 +11,7 @@ from reach_flow.databases.parameters import Row, values_for
 from reach_flow.databases.rows import Rows
 from reach_flow.databases.statements import Statement
 
+NO_CONNECTION_FIX = "check the URL, the password, and that the server is running"
 READ_ONLY_FIX = "this step only reads; add `write: true` to let it change the database"
 
 

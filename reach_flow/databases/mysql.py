@@ -9,7 +9,7 @@ from pymysql.cursors import SSCursor
 from reach_flow.core.errors import StepError
 from reach_flow.core.names import listed
 from reach_flow.core.values import Json
-from reach_flow.databases.connection import READ_ONLY_FIX, Connection
+from reach_flow.databases.connection import NO_CONNECTION_FIX, READ_ONLY_FIX, Connection
 from reach_flow.databases.rows import Rows
 from reach_flow.databases.statements import Statement
 
@@ -112,8 +112,7 @@ class Mysql(Connection):
     def explain(self, error: Exception) -> StepError:
         code, message = error.args if len(error.args) == 2 else (0, error)
         if not self._server:
-            fix = "check the URL, the password, and that the server is running"
-            return StepError(str(message), fix=fix, transient=True, happened=False)
+            return StepError(str(message), fix=NO_CONNECTION_FIX, transient=True, happened=False)
         is_lost = not code or code in _CLIENT_ERRORS
         fix = READ_ONLY_FIX if code == _READ_ONLY and not self.write else ""
         return StepError(str(message), fix=fix, transient=is_lost, happened=None if is_lost else False)

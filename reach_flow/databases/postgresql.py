@@ -11,7 +11,7 @@ from psycopg.types.string import TextLoader
 
 from reach_flow.core.errors import StepError
 from reach_flow.core.values import Json
-from reach_flow.databases.connection import READ_ONLY_FIX, Connection
+from reach_flow.databases.connection import NO_CONNECTION_FIX, READ_ONLY_FIX, Connection
 from reach_flow.databases.rows import Rows
 from reach_flow.databases.statements import Statement
 
@@ -85,8 +85,7 @@ class Postgresql(Connection):
     def explain(self, error: Exception) -> StepError:
         message, _, detail = str(error).strip().partition("\n")
         if not self._server:
-            fix = "check the URL, the password, and that the server is running"
-            return StepError(message, fix=fix, detail=detail, transient=True, happened=False)
+            return StepError(message, fix=NO_CONNECTION_FIX, detail=detail, transient=True, happened=False)
         is_read_only = isinstance(error, psycopg.errors.ReadOnlySqlTransaction) and not self.write
         return StepError(
             message,

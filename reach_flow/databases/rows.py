@@ -9,6 +9,7 @@ from typing import Any
 
 from reach_flow.core.limits import output_too_large
 from reach_flow.core.values import Json, encode
+from reach_flow.formats.grid import distinct_names
 
 _AS_THEY_ARE = {str, int, bool, type(None)}
 
@@ -19,7 +20,7 @@ class Rows:
         self._data = bytearray()
 
     def add(self, columns: Sequence[str], records: Iterable[Sequence[Any]]) -> None:
-        names = _distinct(columns)
+        names = distinct_names(columns)
         for record in records:
             values = [value if type(value) in _AS_THEY_ARE else _plain(value) for value in record]
             self._data += encode(dict(zip(names, values, strict=True))) + b","
@@ -28,17 +29,6 @@ class Rows:
 
     def as_json(self) -> bytes:
         return b"".join((b"[", memoryview(self._data)[:-1], b"]"))
-
-
-def _distinct(columns: Sequence[str]) -> list[str]:
-    names: dict[str, None] = {}
-    for column in columns:
-        name, number = column, 1
-        while name in names or (number > 1 and name in columns):
-            number += 1
-            name = f"{column}_{number}"
-        names[name] = None
-    return list(names)
 
 
 def _plain(value: Any) -> Json:

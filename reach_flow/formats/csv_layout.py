@@ -8,9 +8,8 @@ from msgspec import Struct
 from reach_flow.core.errors import StepError
 from reach_flow.core.values import brief
 from reach_flow.formats.csv_records import DelimitedText
-from reach_flow.formats.grid import (
-    NO_HEADER,
-    Record,
+from reach_flow.formats.grid import NO_HEADER, Record
+from reach_flow.formats.header_finding import (
     find_header,
     heads_numbers,
     is_set_apart,

@@ -22,10 +22,12 @@ class Grid(Struct):
     """None where the data gives cells by position."""
     rows: Sequence[Sequence[Json]]
 
+    def all_rows(self) -> Sequence[Sequence[Json]]:
+        return [self.header, *self.rows] if self.header else self.rows
+
 
 def write_csv(data: Json, delimiter: str) -> str:
-    grid = grid_of(data, delimiter)
-    return _spelled([grid.header, *grid.rows] if grid.header else grid.rows, delimiter, "\r\n")
+    return _as_delimited(grid_of(data, delimiter).all_rows(), delimiter, "\r\n")
 
 
 def continue_csv(data: Json, existing: str, name: str, usual: str, line_end: str) -> str:
@@ -40,7 +42,7 @@ def continue_csv(data: Json, existing: str, name: str, usual: str, line_end: str
     grid = grid_of(data, delimiter)
     header = next(source.records(layout.delimiter, layout.first_line, layout.spaced), None)
     if header is None:
-        return _spelled([grid.header, *grid.rows] if grid.header else grid.rows, delimiter, line_end)
+        return _as_delimited(grid.all_rows(), delimiter, line_end)
     typed = [unguarded(cell).strip() for cell in header[1]]
     if grid.header is None:
         rows = _by_position(grid.rows, typed, name)
@@ -48,7 +50,7 @@ def continue_csv(data: Json, existing: str, name: str, usual: str, line_end: str
         rows = grid.rows
     else:
         rows = _by_name(grid.header, grid.rows, column_names(typed), name)
-    return _spelled(rows, delimiter, line_end)
+    return _as_delimited(rows, delimiter, line_end)
 
 
 def grid_of(data: Json, delimiter: str) -> Grid:
@@ -95,7 +97,7 @@ def _by_name(
     return [[None if at is None else row[at] for at in order] for row in rows]
 
 
-def _spelled(rows: Sequence[Sequence[Json]], delimiter: str, line_end: str) -> str:
+def _as_delimited(rows: Sequence[Sequence[Json]], delimiter: str, line_end: str) -> str:
     if not rows:
         return ""
     # Quotes tell a reader that another delimiter, in the header or in a lone column, is just text.

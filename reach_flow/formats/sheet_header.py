@@ -2,7 +2,7 @@
 
 from typing import TypeAlias
 
-from reach_flow.formats.grid import could_be_names, find_header, heads_numbers, rival_header
+from reach_flow.formats.header_finding import could_be_names, find_header, heads_numbers, rival_header
 
 Merge: TypeAlias = tuple[tuple[int, int], tuple[int, int]]
 """The first and the last cell, each as row and column from 0."""

@@ -1,6 +1,7 @@
 """A sheet of an Excel or OpenDocument workbook to rows."""
 
 import io
+import math
 import re
 import zipfile
 import zlib
@@ -158,7 +159,7 @@ def _is_filled(cell: Json) -> bool:
 def _number(value: float) -> Json:
     if value.is_integer() and abs(value) <= 2**53:
         return int(value)
-    return value if value - value == 0 else str(value)
+    return value if math.isfinite(value) else str(value)
 
 
 def _duration(value: timedelta) -> str:

@@ -1,7 +1,6 @@
 """Data to an xlsx workbook. The same data always gives the same bytes."""
 
 import io
-from collections.abc import Sequence
 from datetime import UTC, datetime
 
 import xlsxwriter
@@ -29,7 +28,7 @@ class _Exact(float):
 
 def write_workbook(data: Json, name: str, sheet_name: str | None) -> bytes:
     grid = grid_of(data, ",")
-    rows: Sequence[Sequence[Json]] = [grid.header, *grid.rows] if grid.header else grid.rows
+    rows = grid.all_rows()
     width = max(map(len, rows), default=0)
     for count, most, unit in ((len(rows), _MOST_ROWS, "rows"), (width, _MOST_COLUMNS, "columns")):
         if count > most:

@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from reach_flow import api
+from reach_flow.control.catalog import workflow_files
 from reach_flow.control.exposure import exposed_path, not_exposed
 from reach_flow.core.errors import ReachFlowError, UsageError
 from reach_flow.core.names import suggest
@@ -51,8 +52,7 @@ class Offer(Struct):
 
 class Offers:
     def __init__(self, place: api.Place, access: api.Access, warn: Callable[[str], None]) -> None:
-        project = api.project_at(place)
-        self.root, self._state = project.root, project.state
+        project = self._project = api.project_at(place)
         self.place = api.Place(project.root, project.state)
         self._access = access
         self._warn = warn
@@ -109,13 +109,14 @@ class Offers:
             raise UsageError(f'the session "{session}" belongs to "{workflow}"', fix="use another session")
 
     def _inside_root(self, name: str, given: str) -> str:
-        if "\0" in given or not (path := exposed_path(self.root, self._state, os.path.expanduser(given))):
+        root = self._project.root
+        if "\0" in given or not (path := exposed_path(root, self._project.state, os.path.expanduser(given))):
             raise not_exposed(name)
-        return str(self.root / path.relative_to(self.root.resolve()))
+        return str(root / path.relative_to(root.resolve()))
 
     def _files(self) -> dict[str, Path]:
-        paths = sorted((self.root / "workflows").glob("*.y*ml"), reverse=True)
-        return {path.stem: path for path in paths if exposed_path(self.root, self._state, str(path))}
+        # Reversed, so that .yaml wins over .yml.
+        return {path.stem: path for path in reversed(workflow_files(self._project))}
 
     def _workflow(self, path: Path) -> Offer:
         try:

@@ -4,21 +4,19 @@ import asyncio
 import mimetypes
 import os
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from urllib.parse import quote, urlencode, urlsplit
 
 import aiohttp
-from msgspec import UNSET, DecodeError, Struct
+from msgspec import UNSET, Struct
 from yarl import URL
 
 from reach_flow.core.errors import StepError
 from reach_flow.core.kind import Outcome, StepContext
 from reach_flow.core.limits import output_too_large
-from reach_flow.core.values import Json, decode, encode
-from reach_flow.formats.html_text import decode_page, main_text
+from reach_flow.core.values import Json, encode
 from reach_flow.formats.paths import expanded, file_error
-from reach_flow.formats.text import decode_declared
 from reach_flow.steps.http import Http, pairs
+from reach_flow.steps.http_body import decoded_body, extracted_text
 from reach_flow.system.http import HttpClient, parse_retry_after
 from reach_flow.templates.urls import encode_as_typed, render_url
 
@@ -117,8 +115,8 @@ async def exchange(
             response, content = await _send(request, ctx)
             if response.status not in (301, 302, 303, 307, 308) or "Location" not in response.headers:
                 if extracts_text:
-                    return await asyncio.to_thread(_outcome, request, response, content, _main_text)
-                return _outcome(request, response, content, _body_of)
+                    return await asyncio.to_thread(_outcome, request, response, content, extracted_text)
+                return _outcome(request, response, content, decoded_body)
         except StepError as error:
             error.happened = None if acted else error.happened
             raise
@@ -242,28 +240,3 @@ def _outcome(
         return Outcome(output_of(response, content), extras)
     except StepError as error:
         raise StepError(f"{request}: {error.message}", fix=error.fix, extras=extras, happened=True) from None
-
-
-def _body_of(response: aiohttp.ClientResponse, content: bytes) -> Json:
-    try:
-        if "html" in response.content_type:
-            text = decode_page(content, "the reply", response.charset)
-        else:
-            text = decode_declared(content, [response.charset], "the reply")
-    except StepError as error:
-        error.fix = "to download a file, use `run: curl -o FILE URL`"
-        raise
-    if "json" in response.content_type:
-        with suppress(DecodeError, RecursionError):
-            return decode(text)
-    return text
-
-
-def _main_text(response: aiohttp.ClientResponse, content: bytes) -> Json:
-    if content.startswith(b"%PDF-"):
-        from reach_flow.formats.pdf_text import read_pdf
-
-        return "\n\n".join(filter(None, read_pdf(content, "the reply")[0]))
-    body = _body_of(response, content)
-    is_page = isinstance(body, str) and ("html" in response.content_type or body.lstrip().startswith("<"))
-    return main_text(body, "the page") if is_page else body

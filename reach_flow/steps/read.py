@@ -22,15 +22,11 @@ from reach_flow.formats.catalog import (
 from reach_flow.formats.grid import Table
 from reach_flow.formats.json_text import read_json, read_jsonl
 from reach_flow.formats.paths import expanded, file_error, missing_file
-from reach_flow.formats.signatures import empty, misnamed
+from reach_flow.formats.signatures import empty_file, refuse_document_as_text, refuse_misnamed_table
 from reach_flow.formats.text import decode_text, with_plain_line_ends
 
 # Up to this size, handing a file to a thread costs more than reading it.
 _SMALL_FILE_BYTES = 2**14
-_NOT_TABLES = {
-    "JSON": r'\s*(\[\s*)?\{\s*"',
-    "HTML or XML": r"(?i)\s*<(!doctype|html|table|\?xml)",
-}
 _TABLES = (*TABLE_DELIMITERS, "xlsx")
 _FORMATS_WITH_SETTING = {
     "delimiter": tuple(TABLE_DELIMITERS),
@@ -120,10 +116,9 @@ class Read(StepKind, frozen=True, kw_only=True):
             pages, notices = read_pdf(content, self.path)
             return Outcome("\n\n".join(filter(None, pages)), {"pages": pages}), notices
         if not content and file_format in TABLE_DELIMITERS:
-            raise empty(self.path)
-        is_document = content.startswith((b"%PDF-", b"PK\3\4", b"\xd0\xcf\x11\xe0"))
-        if is_document and self.encoding is None and (error := misnamed(content, self.path, "text")):
-            raise error
+            raise empty_file(self.path)
+        if self.encoding is None:
+            refuse_document_as_text(content, self.path)
         if file_format == "html":
             from reach_flow.formats.html_text import decode_page, main_text
 
@@ -144,7 +139,8 @@ class Read(StepKind, frozen=True, kw_only=True):
         if file_format in TABLE_DELIMITERS:
             from reach_flow.formats.csv_reading import read_csv
 
-            self._refuse_misnamed_table(text)
+            if self.format is None:
+                refuse_misnamed_table(text, self.path)
             delimiter = self.delimiter and _delimiter(self.delimiter)
             table = read_csv(text, self.path, delimiter, self.header_row, TABLE_DELIMITERS[file_format])
             return self._typed_rows(table), notices + table.notices
@@ -165,15 +161,6 @@ class Read(StepKind, frozen=True, kw_only=True):
                 table, self.path, self.types, {"decimal": self.decimal, "date_order": self.date_order}
             )
         return table.rows
-
-    def _refuse_misnamed_table(self, text: str) -> None:
-        for content, start in _NOT_TABLES.items():
-            if self.format is None and re.match(start, text):
-                raise StepError(
-                    f"{self.path} is named as a table, but holds {content}",
-                    detail=brief(text),
-                    fix="export it again as CSV, or set `format` to what it is",
-                )
 
 
 def _delimiter(spelled: str) -> str:

@@ -78,7 +78,7 @@ class Write(StepKind, frozen=True, kw_only=True):
             if path.exists() and not path.is_file():
                 # A device or a pipe, such as /dev/null, must not be replaced. A folder fails here.
                 await asyncio.to_thread(
-                    _pour, path, content.addition_to(None) if self.append else content.whole()
+                    _write_to_stream, path, content.addition_to(None) if self.append else content.whole()
                 )
             elif self.append:
                 await _append(Path(os.path.realpath(path)), content, ctx)
@@ -124,7 +124,7 @@ async def _append(path: Path, content: Content, ctx: StepContext) -> None:
     append.discard_receipt()
 
 
-def _pour(path: Path, content: bytes) -> None:
+def _write_to_stream(path: Path, content: bytes) -> None:
     # Without O_NONBLOCK, a pipe that nobody reads would hold the run for ever.
     with open(os.open(path, os.O_WRONLY | os.O_NONBLOCK), "wb") as stream:
         os.set_blocking(stream.fileno(), True)

@@ -29,4 +29,4 @@ async def _site(request: Request) -> Site:
     return site
 
 
-Here = Annotated[Site, Depends(_site)]
+ThisSite = Annotated[Site, Depends(_site)]

@@ -5,8 +5,10 @@ import re
 from collections.abc import Collection
 
 from starlette.requests import Request
-from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from reach_flow.web.answers import refusal
 
 MOST_BODY_BYTES = 1_000_000
 _POLICY = (
@@ -20,12 +22,6 @@ _HEADERS = [
     (b"cross-origin-resource-policy", b"same-origin"),
     (b"cache-control", b"no-store"),
 ]
-
-
-def refusal(status: int, error: str, fix: str = "") -> Response:
-    # A message may quote a request, and JSON can spell text that UTF-8 cannot.
-    body = {key: text.encode(errors="replace").decode() for key, text in (("error", error), ("fix", fix))}
-    return JSONResponse(body, status, {"www-authenticate": "Bearer"} if status == 401 else None)
 
 
 class Guard:

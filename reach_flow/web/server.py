@@ -15,8 +15,9 @@ from starlette.exceptions import HTTPException
 from reach_flow import service
 from reach_flow.core.errors import ReachFlowError, StoreError, UsageError
 from reach_flow.web import project, sessions
+from reach_flow.web.answers import refusal
 from reach_flow.web.context import Site
-from reach_flow.web.guard import Guard, refusal
+from reach_flow.web.guard import Guard
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _EVERYWHERE = ("0.0.0.0", "::", "")

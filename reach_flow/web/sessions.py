@@ -12,8 +12,9 @@ from msgspec import UNSET
 from reach_flow import api, service
 from reach_flow.core.errors import ReachFlowError, UsageError
 from reach_flow.core.values import encode
+from reach_flow.web.answers import as_json, as_started
 from reach_flow.web.bodies import Resolution, Signed, Start, Verdict
-from reach_flow.web.context import Here, Site
+from reach_flow.web.context import Site, ThisSite
 
 router = APIRouter(prefix="/api/sessions", tags=["sessions"])
 Status = Literal["queued", "running", "succeeded", "failed", "waiting", "paused", "interrupted", "cancelled"]
@@ -23,17 +24,9 @@ _POLL_SECONDS = 0.25
 _POLLS_TO_A_PING = 60
 
 
-def as_json(value: Any, status: int = 200) -> Response:
-    return Response(encode(value), status, media_type="application/json")
-
-
-def as_started(summary: dict[str, Any]) -> Response:
-    return as_json(summary, 202 if summary["created"] else 200)
-
-
 @router.get("")
 def list_sessions(
-    site: Here,
+    site: ThisSite,
     status: Status | None = None,
     workflow: str | None = None,
     q: str = "",
@@ -45,7 +38,7 @@ def list_sessions(
 
 
 @router.post("", status_code=202, responses={200: {"description": "The session already exists."}})
-def start(site: Here, body: Start) -> Response:
+def start(site: ThisSite, body: Start) -> Response:
     """Queue a new session."""
     return as_started(
         service.submitting.start(site.project, body.workflow, body.session, body.inputs, body.model)
@@ -53,46 +46,46 @@ def start(site: Here, body: Start) -> Response:
 
 
 @router.get("/{session}")
-def overview(site: Here, session: str) -> Response:
+def overview(site: ThisSite, session: str) -> Response:
     return as_json(_overview(site, session))
 
 
 @router.get("/{session}/output")
-def output(site: Here, session: str, step: str = "") -> Response:
+def output(site: ThisSite, session: str, step: str = "") -> Response:
     """The whole output of the session or of a step; 409 while there is none."""
     with site.read(session) as reader:
         return as_json(reader.output(step))
 
 
 @router.get("/{session}/graph")
-def graph(site: Here, session: str) -> Response:
+def graph(site: ThisSite, session: str) -> Response:
     with site.read(session) as reader:
         return as_json(service.outline(reader))
 
 
 @router.get("/{session}/step")
-def one_step(site: Here, session: str, step: str) -> Response:
+def one_step(site: ThisSite, session: str, step: str) -> Response:
     """With `output_cut`, `output` is the start of the output's JSON, as text."""
     with site.read(session) as reader:
         return as_json(service.browsing.one_step(reader, step))
 
 
 @router.get("/{session}/parts")
-def parts(site: Here, session: str, step: str, offset: Offset = 0, limit: Limit = 50) -> Response:
+def parts(site: ThisSite, session: str, step: str, offset: Offset = 0, limit: Limit = 50) -> Response:
     """A loop's items, failed first; or else all that is in the step, such as an agent's turns and calls."""
     with site.read(session) as reader:
         return as_json(service.browsing.parts_of(reader, step, offset, limit))
 
 
 @router.get("/{session}/logs")
-def logs(site: Here, session: str, step: str = "", after: Offset = 0, limit: Limit = 200) -> Response:
+def logs(site: ThisSite, session: str, step: str = "", after: Offset = 0, limit: Limit = 200) -> Response:
     """`after` is the `number` of the last line that you have."""
     with site.read(session) as reader:
         return as_json(service.browsing.log_page(reader, step, after, limit))
 
 
 @router.get("/{session}/events", response_class=StreamingResponse)
-def events(site: Here, session: str, follow: bool = False) -> Response:
+def events(site: ThisSite, session: str, follow: bool = False) -> Response:
     """Server-sent events: the overview, at once and whenever it changes.
 
     An `end` event follows once the session neither runs nor is queued, unless `follow` is set.
@@ -102,17 +95,17 @@ def events(site: Here, session: str, follow: bool = False) -> Response:
 
 
 @router.post("/{session}/approve")
-def approve(site: Here, session: str, body: Verdict | None = None) -> Response:
+def approve(site: ThisSite, session: str, body: Verdict | None = None) -> Response:
     return _decide(site, session, "approve", body or Verdict())
 
 
 @router.post("/{session}/reject")
-def reject(site: Here, session: str, body: Verdict | None = None) -> Response:
+def reject(site: ThisSite, session: str, body: Verdict | None = None) -> Response:
     return _decide(site, session, "reject", body or Verdict())
 
 
 @router.post("/{session}/resolve")
-def resolve(site: Here, session: str, body: Resolution) -> Response:
+def resolve(site: ThisSite, session: str, body: Resolution) -> Response:
     if body.output is not None and body.verb != "done":
         raise UsageError("only `done` takes an `output`")
     decision = api.Decision.made(body.verb, body.by, body.comment)
@@ -123,14 +116,14 @@ def resolve(site: Here, session: str, body: Resolution) -> Response:
 
 
 @router.post("/{session}/resume", status_code=202)
-def resume(site: Here, session: str) -> Response:
+def resume(site: ThisSite, session: str) -> Response:
     with site.read(session) as reader:
         service.submitting.resume(reader)
     return as_json({"session": session, "status": "queued"}, 202)
 
 
 @router.post("/{session}/cancel")
-def cancel(site: Here, session: str, body: Signed | None = None) -> Response:
+def cancel(site: ThisSite, session: str, body: Signed | None = None) -> Response:
     body = body or Signed()
     with site.read(session) as reader:
         status = service.submitting.cancel(reader, api.Decision.made("cancel", body.by, body.comment))
