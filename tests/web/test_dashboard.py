@@ -222,3 +222,63 @@ def test_no_page_is_wider_than_a_phone(project, dashboard):
         page.set_viewport_size({"width": 375, "height": 700})
         expect(page.get_by_role("heading", level=1)).to_have_text(title)
         assert page.evaluate("document.documentElement.scrollWidth") <= 375, route
+
+
+def test_of_two_workflows_with_one_name_the_chosen_one_starts(project, dashboard):
+    for file in ("old", "new"):
+        project.write(f"workflows/{file}.yaml", f"{{name: 周报, steps: [{{id: a, set: from {file}}}]}}")
+    page = dashboard("workflows")
+    page.get_by_role("link", name="old.yaml").click()
+    page.get_by_label("Session id").fill("第一周")
+    button(page, "Start").click()
+    expect(status(page)).to_have_text("succeeded")
+    assert project.json("output", "第一周") == "from old"
+
+
+def test_a_session_id_that_is_taken_is_refused(project, dashboard):
+    project.write("workflows/one.yaml", "{inputs: {n: 1}, steps: [{id: one, set: 1}]}")
+    project.cli("run", "workflows/one.yaml", "-s", "abc")
+    page = dashboard("workflows/one")
+    page.get_by_label("Session id").fill("abc")
+    button(page, "Start").click()
+    expect(page.get_by_role("alert")).to_contain_text("already exists")
+
+
+def test_long_integers_keep_their_digits(project, dashboard):
+    order = 1234567890123456789
+    project.write("workflows/one.yaml", f"{{inputs: {{n: {order}, ids: [1]}}, steps: [{{id: one, set: 1}}]}}")
+    page = dashboard("workflows/one")
+    expect(page.get_by_label("n", exact=True)).to_have_value(str(order))
+    page.get_by_label("ids").fill(f"[{order}]")
+    page.get_by_label("Session id").fill("abc")
+    button(page, "Start").click()
+    expect(status(page)).to_have_text("succeeded")
+    assert project.json("show", "abc")["inputs"]["ids"] == [order]
+    expect(page.locator("pre").first).to_contain_text(str(order))
+
+
+def test_enter_in_a_comment_does_not_approve(project, dashboard):
+    project.flow("steps: [{id: check, approval: Ship it?}]")
+    project.run(code=3)
+    page = dashboard("inbox")
+    page.get_by_label("Comment").press_sequentially("不行\n金额不对")
+    button(page, "Reject").click()
+    expect(page.locator("main")).to_contain_text("Nothing waits")
+    (decision,) = project.json("show", "abc")["decisions"]
+    assert (decision["decision"], decision["comment"]) == ("reject", "不行\n金额不对")
+
+
+@pytest.mark.parametrize("name", ["读取所有客户的季度销售数据并且汇总成表", "W" * 18])
+def test_a_wide_name_stays_inside_its_box(project, dashboard, name):
+    project.flow({"steps": [{"id": name, "set": 1}]})
+    project.run()
+    page = dashboard("sessions/abc")
+    expect(page.locator(".graph .name")).to_contain_text(name[:5])
+    text, box = (page.locator(f".graph .{part}").bounding_box() for part in ("name", "box"))
+    assert text["x"] + text["width"] < box["x"] + box["width"]
+
+
+def test_logs_are_shown_without_colour_codes(project, dashboard):
+    project.flow({"steps": [{"id": "a", "run": r"printf '\033[1;31m红色\033[0m [0m\n' >&2"}]})
+    project.run()
+    expect(dashboard("sessions/abc").locator(".log-line")).to_have_text(re.compile(r" a 红色 \[0m$"))

@@ -1,10 +1,11 @@
+import { fromJson } from "./format.js";
 import { withQuery } from "./routes.js";
 
 async function request(path, options) {
   const response = await fetch(`api/${path}`, options).catch(() => {
     throw new Error("The server cannot be reached. Is `reach-flow serve` still running?");
   });
-  if (response.ok) return response.json();
+  if (response.ok) return fromJson(await response.text());
   const { error, fix } = await response.json().catch(() => ({}));
   throw new Error([error ?? `The server answered ${response.status}.`, fix].filter(Boolean).join("\n"));
 }

@@ -5,7 +5,8 @@ import { sessionLink, sessionPath } from "./routes.js";
 import { form, when } from "./widgets.js";
 
 function approvalForm(entry, send) {
-  const [inputs, comment] = [schemaFields(entry.inputs), h("input")];
+  // In an <input>, Enter would approve, even after the reason for a rejection.
+  const [inputs, comment] = [schemaFields(entry.inputs), h("textarea", { rows: 1 })];
   const decide = (verb, body) => send(verb, { step: entry.step, comment: comment.value || undefined, ...body });
   return form(
     "Approve",

@@ -1,5 +1,5 @@
 import { h } from "./dom.js";
-import { asText } from "./format.js";
+import { asText, fromJson } from "./format.js";
 
 let fieldCount = 0;
 
@@ -12,7 +12,7 @@ export function field(label, control, hint) {
 
 export function parseJson(name, text) {
   try {
-    return JSON.parse(text);
+    return fromJson(text);
   } catch (error) {
     throw new Error(`${name} is not valid JSON: ${error.message}`);
   }
@@ -20,8 +20,8 @@ export function parseJson(name, text) {
 
 function choiceControl(choices, spec, required) {
   const multiple = spec.type === "array";
-  const defaults = [spec.default].flat();
-  const options = choices.map((choice) => h("option", { selected: defaults.includes(choice) }, asText(choice)));
+  const defaults = [spec.default].flat().map(asText);
+  const options = choices.map(asText).map((text) => h("option", { selected: defaults.includes(text) }, text));
   const blank = !multiple && spec.default === undefined && h("option");
   const control = h("select", { required, multiple }, blank, options);
   const chosen = () => choices.filter((_, place) => options[place].selected);

@@ -1,6 +1,13 @@
 export const number = (value) => (value ?? 0).toLocaleString("en");
 export const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
+export const shortened = (text, most) => text?.replace(new RegExp(`^(.{${most}}).+`, "su"), "$1…");
 export const date = (time) => new Date(typeof time === "number" ? time * 1000 : time);
+
+/** An integer too long for a JavaScript number, such as an order's id, keeps its digits for `JSON.stringify`. */
+export const fromJson = (text) =>
+  JSON.parse(text, (key, value, { source = "" } = {}) =>
+    /^-?\d+$/.test(source) && !Number.isSafeInteger(value) ? JSON.rawJSON(source) : value,
+  );
 
 export function dollars(usd) {
   if (usd === null || usd === undefined) return "no price";

@@ -1,11 +1,13 @@
 import { h, svg } from "./dom.js";
-import { duration, number } from "./format.js";
+import { duration, number, shortened } from "./format.js";
 import { sessionLink } from "./routes.js";
 
 const BOX = { width: 164, height: 54 };
 const GAP = { x: 40, y: 16 };
 const PADDING = 12;
-const LONGEST_NAME = 18;
+const ruler = document.createElement("canvas").getContext("2d");
+// As `.graph .name` in charts.css.
+ruler.font = `600 13px ${getComputedStyle(document.body).fontFamily}`;
 
 /** Puts the steps of one level in columns, each to the right of all that it needs. */
 function layOut(nodes, parent) {
@@ -66,6 +68,13 @@ function captionOf({ status, done, total, seconds }) {
   return status === "succeeded" ? `${number(done)} of ${number(total)}` : `${number(done)} done`;
 }
 
+/** SVG text does not end in an ellipsis by itself, and a Chinese character is as wide as two letters. */
+function fitted(text, width) {
+  let shown = text;
+  for (let most = text.length; ruler.measureText(shown).width > width; most--) shown = shortened(text, most);
+  return shown;
+}
+
 function drawBox(box, session, progressOf) {
   const { node, inner } = box;
   const progress = progressOf(node) ?? { status: "pending" };
@@ -74,7 +83,7 @@ function drawBox(box, session, progressOf) {
   const face = [
     svg("title", `${node.id}: ${status}`),
     svg("rect.box", { width: box.width, height: BOX.height, rx: 9 }),
-    svg("text.name", { x: 12, y: 23 }, name.length > LONGEST_NAME ? `${name.slice(0, LONGEST_NAME - 1)}…` : name),
+    svg("text.name", { x: 12, y: 23 }, fitted(name, box.width - 2 * PADDING)),
     svg("text.caption", { x: 12, y: 41 }, `${node.kind} · ${captionOf(progress)}`),
   ];
   return svg(

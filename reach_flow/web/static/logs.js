@@ -5,6 +5,7 @@ import { sessionPath } from "./routes.js";
 import { actionButton, card } from "./widgets.js";
 
 const PAGE = 500;
+const TERMINAL_CODES = /\x1b\[[0-?]*[ -/]*[@-~]/g;
 
 /** `update` appends what is new. After a full page it waits for a click, as a log can be huge. */
 export function logsCard(session, step) {
@@ -19,7 +20,7 @@ export function logsCard(session, step) {
     const isAtEnd = lines.scrollTop + lines.clientHeight >= lines.scrollHeight - 4;
     for (const row of rows) {
       const source = [clock(row.at), row.step !== step && row.step].filter(Boolean).join(" ");
-      lines.append(h("span.log-line", h("span.muted", { title: row.stream }, source), row.text));
+      lines.append(h("span.log-line", h("span.muted", { title: row.stream }, source), " ", row.text.replace(TERMINAL_CODES, "")));
     }
     if (isAtEnd && more.hidden) lines.scrollTop = lines.scrollHeight;
     after = rows.at(-1)?.number ?? after;

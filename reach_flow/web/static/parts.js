@@ -1,11 +1,11 @@
 import { get } from "./api.js";
 import { h, region } from "./dom.js";
-import { asText, duration, number } from "./format.js";
+import { asText, duration, number, shortened } from "./format.js";
 import { sessionLink, sessionPath } from "./routes.js";
 import { actionButton, badge, card, failure, table, valueBlock } from "./widgets.js";
 
 const PAGE = 50;
-const brief = (value) => (typeof value === "string" ? value : JSON.stringify(value)).replace(/^(.{120}).+/su, "$1…");
+const brief = (value) => shortened(typeof value === "string" ? value : JSON.stringify(value), 120);
 
 function partsTable(parts, linkTo) {
   const outcome = (part) => part.error ?? (part.output === null ? part.reason : brief(part.output));

@@ -1,11 +1,12 @@
 import { get } from "../api.js";
 import { h, region } from "../dom.js";
+import { shortened } from "../format.js";
 import { sessionLink, withQuery } from "../routes.js";
 import { badge, card, empty, heading, select, table, when } from "../widgets.js";
 
 const PAGE = 50;
 const STATUSES = ["running", "queued", "waiting", "failed", "succeeded", "paused", "interrupted", "cancelled"];
-const firstLine = (text) => text?.split("\n")[0].replace(/^(.{140}).+/u, "$1…");
+const firstLine = (text) => shortened(text?.split("\n")[0], 140);
 const COLUMNS = [
   ["Session", (row) => [h("a", { href: sessionLink(row.session) }, row.session), h("p.muted.small.wide-only", firstLine(row.error))]],
   ["Workflow", (row) => row.workflow, ".wide-only"],

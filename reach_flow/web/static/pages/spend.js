@@ -7,7 +7,7 @@ import { card, empty, facts, heading, select, table } from "../widgets.js";
 
 const PERIODS = ["7", "30", "90"];
 const NARROWEST_CHART = 240;
-const tokensOf = (row) => (row.input_tokens ?? 0) + (row.output_tokens ?? 0);
+const tokensOf = (row) => row.tokens;
 const MEASURES = {
   cost: { valueOf: (row) => row.usd ?? 0, format: dollars },
   tokens: { valueOf: tokensOf, format: (value) => value.toLocaleString("en", { notation: "compact" }) },

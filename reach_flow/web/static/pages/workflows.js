@@ -7,7 +7,7 @@ import { card, empty, failure, form, heading } from "../widgets.js";
 function tile(workflow) {
   const about = [h("h2", workflow.name), h("p", workflow.description), h("code.muted", workflow.path)];
   if (workflow.error) return h("div.card.stack", about, failure(workflow.error));
-  return h("a.card.stack", { href: `#/workflows/${encodeURIComponent(workflow.name)}` }, about);
+  return h("a.card.stack", { href: `#/workflows/${encodeURIComponent(workflow.path)}` }, about);
 }
 
 export async function workflowsPage() {
@@ -18,8 +18,9 @@ export async function workflowsPage() {
   ];
 }
 
+/** Links go by path, since two files may have one `name`. */
 export async function startPage({ name }) {
-  const workflow = (await get("workflows")).find((each) => each.name === name);
+  const workflow = (await get("workflows")).find((each) => [each.path, each.name].includes(name));
   if (!workflow || workflow.error) throw new Error(workflow?.error ?? `There is no workflow "${name}".`);
   const inputs = schemaFields(workflow.inputs);
   const [session, model] = [h("input"), h("input")];
@@ -30,6 +31,7 @@ export async function startPage({ name }) {
       session: session.value.trim() || undefined,
       model: model.value.trim() || undefined,
     });
+    if (!started.created) throw new Error(`The session "${started.session}" already exists. Choose another id.`);
     location.hash = sessionLink(started.session);
   };
   const fields = [
@@ -38,6 +40,6 @@ export async function startPage({ name }) {
     field("Session id", session, "Leave it empty to have one made."),
     field("Model", model, "Replaces the workflow's default model."),
   ];
-  const past = h("a", { href: withQuery("#/sessions", { workflow: name }) }, "Its sessions");
-  return h("div.stack.narrow", heading(name, workflow.description, past), card(null, form("Start", fields, start)));
+  const past = h("a", { href: withQuery("#/sessions", { workflow: workflow.name }) }, "Its sessions");
+  return h("div.stack.narrow", heading(workflow.name, workflow.description, past), card(null, form("Start", fields, start)));
 }
