@@ -12,6 +12,7 @@ from harness import REPOSITORY
 from mock_server import chat
 
 SECRET, KEY = "made-up-secret", bytes(range(32))
+QUESTION = "<i>{{ 6 * 7 }}</i> 的答案?"
 HOOKED = """
     inputs: {text: {type: string}}
     secrets: [HOOK]
@@ -69,18 +70,20 @@ def test_a_webhook_without_a_secret_is_a_fault(project):
     assert "needs a `secret`" in project.stderr and 'unknown input "txet"' in project.stderr
 
 
-def test_the_dingtalk_bot_answers_in_its_group(bots, server):
-    def send(seconds_ago):
-        stamp = str(int(time.time() - seconds_ago) * 1000)
-        sign = base64.b64encode(hmac.digest(SECRET.encode(), f"{stamp}\n{SECRET}".encode(), "sha256"))
-        message = {"msgId": "msg/0+A==", "msgtype": "text", "text": {"content": " 答案?"}, "senderNick": "甲"}
-        return bots.hook("dingtalk-bot", json=message, headers={"timestamp": stamp, "sign": sign})
+def _tell_dingtalk_bot(bots, seconds_ago=0, **changes):
+    stamp = str(int(time.time() - seconds_ago) * 1000)
+    sign = base64.b64encode(hmac.digest(SECRET.encode(), f"{stamp}\n{SECRET}".encode(), "sha256"))
+    message = {"msgId": "msg/0+A==", "conversationType": "2", "senderNick": "<b>甲</b>"}
+    message |= changes or {"text": {"content": f" {QUESTION}"}}
+    return bots.hook("dingtalk-bot", json=message, headers={"timestamp": stamp, "sign": sign})
 
-    assert send(3700).status_code == 401
-    assert bots.settled(send(0).json()["session"])["status"] == "succeeded"
-    assert not send(5).json()["created"]
+
+def test_the_dingtalk_bot_answers_in_its_group(bots, server):
+    assert _tell_dingtalk_bot(bots, 3700).status_code == 401
+    assert bots.settled(_tell_dingtalk_bot(bots).json()["session"])["status"] == "succeeded"
+    assert not _tell_dingtalk_bot(bots, 5).json()["created"]
     asked, reply = server.requests
-    assert (asked.prompt, reply.json["text"]["content"]) == ("答案?", "甲: 四十二")
+    assert (asked.prompt, reply.json["text"]["content"]) == (QUESTION, "<b>甲</b>: 四十二")
 
 
 def _for_wecom(text):
@@ -97,7 +100,7 @@ def _for_wecom(text):
 def test_the_wecom_bot_passes_the_check_of_its_address_and_answers(bots, server):
     echo, other = _for_wecom("echo")
     assert bots.get("/hooks/wecom-bot", params=other | {"echostr": echo}).text == "echo"
-    message = {"msgid": "m1", "msgtype": "text", "from": {"userid": "u1"}, "text": {"content": "答案?"}}
+    message = {"msgid": "m1", "chattype": "group", "from": {"userid": "u1"}, "text": {"content": "答案?"}}
     sealed, query = _for_wecom(json.dumps(message))
     answers = [
         bots.hook("wecom-bot", json={"encrypt": sealed}, params=each) for each in (other, query, query)
@@ -105,3 +108,21 @@ def test_the_wecom_bot_passes_the_check_of_its_address_and_answers(bots, server)
     assert [answer.status_code for answer in answers] == [401, 200, 200]
     assert bots.settled("wecom-bot-m1")["status"] == "succeeded"
     assert [request.json.get("text") for request in server.requests] == [None, {"content": "u1: 四十二"}]
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        {"conversationType": "1", "chattype": "single", "text": {"content": "我的工资是多少?"}},
+        {"msgtype": "image"},
+        {"text": {"content": " "}},
+    ],
+    ids=["private", "picture", "no question"],
+)
+def test_the_bots_answer_only_a_question_asked_in_a_group(bots, server, message):
+    session = _tell_dingtalk_bot(bots, **message).json()["session"]
+    common = {"msgid": "m1", "chattype": "group", "from": {"userid": "u1"}}
+    sealed, query = _for_wecom(json.dumps(common | message))
+    assert bots.hook("wecom-bot", json={"encrypt": sealed}, params=query).status_code == 200
+    assert [bots.settled(each)["status"] for each in (session, "wecom-bot-m1")] == ["succeeded"] * 2
+    assert server.requests == []
