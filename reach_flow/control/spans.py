@@ -27,6 +27,9 @@ class _Open(Struct):
     outer: "_Open | None"
     started_ns: int
     is_in_tool: bool
+    is_in_round: bool
+    has_worked: bool = False
+    """Whether anything inside it was more than reused or skipped."""
     span: Span | None = None
     """Made only once there is something to show, so that reused items cost none."""
 
@@ -50,7 +53,8 @@ class Spans:
             case events.Entered():
                 outer = self._around(event.address)
                 is_in_tool = event.part == "tool" or (outer is not None and outer.is_in_tool)
-                self._open[event.address] = _Open(event, outer, time.time_ns(), is_in_tool)
+                is_in_round = event.part == "round" or (outer is not None and outer.is_in_round)
+                self._open[event.address] = _Open(event, outer, time.time_ns(), is_in_tool, is_in_round)
             case events.Left() if left := self._open.pop(event.address, None):
                 self._leave(left, event)
             case events.ModelCalled():
@@ -74,8 +78,11 @@ class Spans:
         return next(filter(None, map(self._open.get, reversed(addresses.outer_addresses(address)))), None)
 
     def _leave(self, left: _Open, event: events.Left) -> None:
-        is_idle = not (left.span or event.worked) and event.status in ("succeeded", "skipped", "unfinished")
-        if not (is_idle and event.in_loop):
+        has_worked = left.has_worked or event.worked
+        is_idle = not has_worked and event.status in ("succeeded", "skipped", "unfinished")
+        if left.outer and not is_idle:
+            left.outer.has_worked = True
+        if left.span or not (is_idle and (event.in_loop or left.is_in_round)):
             status = "reused" if is_idle and event.status == "succeeded" else event.status
             self._end(self._span_of(left), status, event.error)
 

@@ -67,6 +67,21 @@ def test_groups_and_items_nest_under_the_callers_trace(project, server, replies)
     assert statuses == {"invoke_workflow w": "succeeded", "step each": "reused"}
 
 
+def test_a_group_or_repeat_that_did_nothing_is_reused_and_its_rounds_have_no_spans(project, server, replies):
+    rounds = {"id": "轮询", "repeat": {"until": "true", "max": 2}, "steps": [{"id": "问", "set": 1}]}
+    project.flow({"steps": [{"id": "组", "steps": [{"id": "内", "set": 1}]}, rounds]})
+
+    def statuses():
+        server.requests.clear()
+        project.run()
+        return {path: attributes(span)["reach_flow.status"] for path, span in spans_at(server)}
+
+    first = statuses()
+    assert set(first.values()) == {"succeeded"} and "step 轮询 > round 轮询 > step 轮询.问" in first
+    reused = dict.fromkeys(("step 组", "step 组 > step 组.内", "step 轮询"), "reused")
+    assert statuses() == {"invoke_workflow w": "succeeded", **reused}
+
+
 def test_an_agents_turns_and_calls_show_without_their_content(project, server, replies):
     calls = [
         {"id": "1", "function": {"name": "look", "arguments": json.dumps({"word": "private-argument"})}},
