@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 
+from reach_flow.agent.ordering import Claims
 from reach_flow.core.errors import StepError
 from reach_flow.core.names import suggest
 from reach_flow.core.values import Json, encode_sorted
@@ -16,6 +17,7 @@ class ToolCaller:
         self._ctx = ctx
         self._tools = tools
         self._times: Counter[tuple[str, str]] = Counter()
+        self._claims = Claims()
 
     def key_of(self, name: str, arguments: Json) -> str:
         """By content, so that an effect is known again when the conversation starts afresh."""
@@ -36,8 +38,10 @@ class ToolCaller:
             call = tool.prepare(arguments)
         except StepError as error:
             return Ended(None, f"{error.message}; {error.fix}" if error.fix else error.message)
-        if call.approval is not None:
-            decision = await ctx.run_inner(name, key, as_step(Approval(call.approval)), {}, "approval")
-            if decision.error:
-                return Ended(None, f"not run: {decision.error}", is_new=decision.is_new)
-        return await ctx.run_inner(name, key, call.step, call.names)
+        with self._claims.taken(call.footprint) as claim:
+            if call.approval is not None:
+                decision = await ctx.run_inner(name, key, as_step(Approval(call.approval)), {}, "approval")
+                if decision.error:
+                    return Ended(None, f"not run: {decision.error}", is_new=decision.is_new)
+            await claim.wait_for_earlier()
+            return await ctx.run_inner(name, key, call.step, call.names)

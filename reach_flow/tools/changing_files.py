@@ -13,7 +13,7 @@ from reach_flow.formats.text import decode_text, encode_text
 from reach_flow.system.access import Level
 from reach_flow.tools.action import PATH, Action, flag, parameters, text
 from reach_flow.tools.permissions import Grant
-from reach_flow.tools.tool import Call, Tool, as_step
+from reach_flow.tools.tool import Call, Footprint, Tool, as_step
 from reach_flow.tools.undo import ChangeLog
 
 _MARKS = {
@@ -89,7 +89,8 @@ def _tool(
 
         details = "".join(f", {key} {brief(given[key])}" for key in sorted(given) if key != "path")
         question = approved and f"{verb.capitalize()} {approved}{details}?"
-        return Call(as_step(Action(arguments=given, work=work, changes=True)), approval=question)
+        step = as_step(Action(arguments=given, work=work, changes=True))
+        return Call(step, approval=question, footprint=Footprint(grant.resolved(path), changes=True))
 
     description += f" Allowed: {', '.join(grant.places(Level.WRITE))}"
     return Tool(f"{verb.split()[0]}_file", description, schema, prepare)

@@ -16,7 +16,7 @@ from reach_flow.system.globbing import is_glob
 from reach_flow.tools.action import PATH, Action, count, flag, parameters, text
 from reach_flow.tools.matching import matching_lines
 from reach_flow.tools.permissions import Grant
-from reach_flow.tools.tool import Call, Tool, as_step
+from reach_flow.tools.tool import Call, Footprint, Tool, as_step
 
 _MOST_FILES = 2000
 _MOST_MATCHES = 200
@@ -103,7 +103,9 @@ def _tool(
     work: Callable[[dict[str, Json], StepContext], Awaitable[Json]],
 ) -> Tool:
     def prepare(given: dict[str, Json]) -> Call:
-        return Call(as_step(Action(arguments=given, work=lambda ctx: work(given, ctx))))
+        step = as_step(Action(arguments=given, work=lambda ctx: work(given, ctx)))
+        path = grant.resolved(given["path"]) if given.get("path") else "/"
+        return Call(step, footprint=Footprint(path, changes=False))
 
     return Tool(name, f"{description} Allowed: {', '.join(grant.places(Level.READ))}", schema, prepare)
 

@@ -11,7 +11,7 @@ from reach_flow.steps.sql import Sql
 from reach_flow.system.access import Level
 from reach_flow.tools.action import Action, flag, parameters, text
 from reach_flow.tools.permissions import Grant
-from reach_flow.tools.tool import Call, Tool, as_step
+from reach_flow.tools.tool import Call, Footprint, Tool, as_step
 
 _TEXTS = {"type": "object", "additionalProperties": {"type": "string"}}
 _REACH_OTHER_FILES = ("ATTACH", "VACUUM", "PRAGMA", "EXPLAIN")
@@ -78,7 +78,9 @@ def sql(grant: Grant) -> Tool:
         question = (
             approved and f"Change {approved} with {given['query']} {given.get('params') or ''}".strip() + "?"
         )
-        return Call(as_step(action, timeout=_QUERY_SECONDS), approval=question)
+        place = grant.resolved(location.name) if location.is_file else str(location)
+        step = as_step(action, timeout=_QUERY_SECONDS)
+        return Call(step, approval=question, footprint=Footprint(place, changes=writes))
 
     schema = parameters(
         {"database": text("A SQLite file, or a postgresql:// or mysql:// URL."), "query": text("SQL.")},

@@ -13,7 +13,7 @@ from reach_flow.system.access import Level, is_within
 from reach_flow.templates.shell.rendering import words_of
 from reach_flow.tools.action import Action, count, parameters, text
 from reach_flow.tools.permissions import Grant, refusal
-from reach_flow.tools.tool import Call, Tool, as_step
+from reach_flow.tools.tool import Call, Footprint, Tool, as_step
 
 _DEFAULT_SECONDS = 600
 
@@ -38,7 +38,7 @@ def shell(grant: Grant) -> Tool:
         question = f"Run `{given['command']}`, which may write to {', '.join(grant.allow.write)}?"
         action = Action(arguments=given, work=work, changes=True)
         step = as_step(action, timeout=given.get("timeout", _DEFAULT_SECONDS))
-        return Call(step, approval=question if asks else None)
+        return Call(step, approval=question if asks else None, footprint=Footprint("/", changes=True))
 
     description = (
         "Run a bash command in the project root. Gives stdout, stderr and any exit code but 0. "

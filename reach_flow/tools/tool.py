@@ -14,6 +14,13 @@ from reach_flow.workflow.policy import Policy
 _NOWHERE = Position(Source("", ""), 0)
 
 
+class Footprint(Struct, frozen=True):
+    """The file or folder that a call works on, with its links resolved."""
+
+    path: str
+    changes: bool
+
+
 class Call(Struct, frozen=True):
     """What one use of a tool runs."""
 
@@ -22,6 +29,7 @@ class Call(Struct, frozen=True):
     """For the step's templates."""
     approval: str | None = None
     """What a person must agree to first."""
+    footprint: Footprint | None = None
 
 
 class Tool(Struct, frozen=True):

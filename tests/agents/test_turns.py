@@ -205,3 +205,32 @@ def test_a_long_history_is_compacted_keeping_calls_with_results_and_the_notes(pr
     for request in server.requests:
         roles = [message["role"] for message in request.json["messages"]]
         assert roles == ["user"] + ["assistant", "tool"] * (len(roles) // 2)
+
+
+def test_calls_of_one_turn_that_meet_in_a_file_keep_their_order(project, model):
+    appends = [("append_file", {"path": "out/f", "content": f"{number} "}) for number in range(20)]
+    first = ("write_file", {"path": "./out/f", "content": "start "})
+    model.says([first, *appends, ("read_file", {"path": "out/f"})], "done")
+    settings = {"tools": ["write_file", "append_file", "read_file"], "allow": {"write": ["out"]}}
+    project.flow({"steps": [{"id": "a", "agent": {"prompt": "Go.", "approve": False, **settings}}]})
+    project.run()
+    assert model.results[-1].split() == ["start", *map(str, range(20))]
+
+
+def test_a_call_does_not_overtake_a_change_to_its_file_that_waits_for_approval(project, model):
+    project.write("out/f", "old")
+    project.write("out/other", "other")
+    reads = [("read_file", {"path": "out/f"}), ("read_file", {"path": "out/other"})]
+    changes = [("write_file", {"path": "out/f", "content": "new"})]
+    changes += [("append_file", {"path": "out/f", "content": "er"})]
+    model.says([*changes, *reads], "done")
+    settings = {"tools": ["write_file", "append_file", "read_file"], "allow": {"write": ["out"]}}
+    project.flow({"steps": [{"id": "a", "agent": {"prompt": "Go.", **settings}}]})
+    write, append = (each["step"] for each in project.run(code=3)["waiting"])
+    project.cli("approve", "abc", append)
+    project.run(code=3)
+    assert project.lines("out/f") == ["old"]
+    assert project.cli("output", "abc", "a.read_file[out/other]").stdout == "other\n"
+    project.cli("approve", "abc", write)
+    project.run()
+    assert model.results[2] == "newer"
