@@ -1,6 +1,7 @@
 """A copy of a session, to try a change on."""
 
 import shutil
+from pathlib import Path
 
 from msgspec import structs
 
@@ -20,13 +21,23 @@ def fork(reader: SessionReader, new_id: str) -> None:
         try:
             if (folders / original.id).exists():
                 shutil.copytree(folders / original.id, folders / new_id, symlinks=True, dirs_exist_ok=True)
+            path = _own_workflow(reader, original.path, new_id)
         except OSError as error:
-            raise StoreError(f"cannot copy the session's folder: {error}") from None
+            raise StoreError(f"cannot copy the session's files: {error}") from None
         status = "paused" if original.status == "cancelled" else original.status
         copy_session(
             database,
             original,
             structs.replace(
-                original, number=0, id=new_id, named=True, status=status, schedule=None, tick=None
+                original, number=0, id=new_id, path=path, named=True, status=status, schedule=None, tick=None
             ),
         )
+
+
+def _own_workflow(reader: SessionReader, path: str, new_id: str) -> str:
+    """A generated workflow is rewritten by its session's next `ask`, so the copy cannot share it."""
+    file = reader.root / path
+    if file.parent.resolve() != (reader.project.state / "generated").resolve():
+        return path
+    shutil.copyfile(file, file.with_name(name := f"{new_id}.yaml"))
+    return str(Path(path).with_name(name))

@@ -1,5 +1,6 @@
 """The tools that a project has. Some are only known once their code or server has been asked."""
 
+import re
 from pathlib import Path
 
 from msgspec import structs
@@ -42,6 +43,7 @@ async def describe_tools(place: Place, name: str | None = None, workflow: Path |
         result = await run_session(request, lambda event: None, Stopper())
     if result.error:
         raise UsageError(result.error)
+    scratch_folder = re.compile(rf"\S*/sessions/{request.session}")
     rows = []
     for listed, found in zip(names, result.output, strict=True):
         for tool in found["output"] or [{"name": listed, "description": "", "parameters": None}]:
@@ -49,6 +51,7 @@ async def describe_tools(place: Place, name: str | None = None, workflow: Path |
             full_name = f"{listed}.{tool['name']}" if is_one_of_many else listed
             rows.append(
                 tool
+                | {"description": scratch_folder.sub("session.dir", tool["description"])}
                 | {"name": full_name, "source": sources[listed.partition(".")[0]], "error": found["error"]}
             )
     return rows

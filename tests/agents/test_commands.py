@@ -74,3 +74,19 @@ def test_a_later_input_does_not_rewrite_an_earlier_question(project, server):
     first, _, second = (message["content"] for message in server.requests[-1].json["messages"])
     assert first == "one\n\nx:\nfirst"
     assert second == "two\n\nx:\nok\n\nq1:\nsales"
+
+
+def test_a_forked_conversation_does_not_follow_its_original(project, model):
+    model.says("ok")
+    project.cli("ask", "one", "-s", "talk")
+    project.cli("fork", "talk", "copy")
+    project.cli("ask", "two", "-s", "talk", "--tool", "shell")
+    assert project.json("resume", "copy")["counts"]["ran"] == 0
+    project.cli("ask", "three", "-s", "copy")
+    sent = model.server.requests[-1].json
+    assert [each["content"] for each in sent["messages"]] == ["one", "ok", "three"]
+    assert not sent.get("tools")
+
+
+def test_a_listed_tool_names_no_scratch_folder(project):
+    assert project.json("tools", "describe", "write_file")["description"].endswith("Allowed: session.dir")
