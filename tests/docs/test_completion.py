@@ -1,6 +1,9 @@
+import os
+import pty
 import subprocess
 
 import pytest
+from harness import wait_for
 
 
 def offered(project, line, cwd=None):
@@ -40,3 +43,34 @@ def test_bash_takes_the_documented_line(project):
     script = 'eval "$(_REACH_FLOW_COMPLETE=bash_source reach-flow)"; complete -p reach-flow'
     done = subprocess.run(["bash", "-c", script], env=project.env, capture_output=True, text=True)
     assert "_reach_flow_completion" in done.stdout
+
+
+def test_bash_completes_ticks_and_names_that_need_quotes(project):
+    project.flow("{schedule: '@daily', steps: [{id: load, set: 1}]}")
+    project.run("--at", "2026-01-01")
+    project.run("--new", session="my job")
+    expected = {
+        "show abc@2026": "abc@2026-01-01T00:00",
+        "show abc@2026-01-01T00:0": "abc@2026-01-01T00:00",
+        "show abc@2026-01-01T00:00 l": "load",
+        "show my": "my job",
+        "show my\\ j": "my job",
+        "show 'my j": "my job",
+        "run w.yaml --session=m": "--session=my job",
+        "run w.y": "w.yaml",
+    }
+    master, slave = pty.openpty()
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    shell = ["bash", "--norc", "-i"]
+    project.started.append(
+        subprocess.Popen(
+            shell, cwd=project.root, env=project.env, stdin=slave, start_new_session=True, **quiet
+        )
+    )
+    setup = 'eval "$(_REACH_FLOW_COMPLETE=bash_source reach-flow)"; last() { echo "${@: -1}" >> log; }\n'
+    # After the Tab, Ctrl-A goes to the start of the line.
+    os.write(master, (setup + "".join(f"reach-flow {line}\t\x01last \n" for line in expected)).encode())
+    wait_for(lambda: len(project.lines()) == len(expected))
+    assert project.lines() == list(expected.values())
+    os.close(master)
+    os.close(slave)
