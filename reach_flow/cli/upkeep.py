@@ -20,12 +20,19 @@ def _moment(context: click.Context, parameter: click.Parameter, text: str | None
         raise click.BadParameter(str(error)) from None
 
 
+def _age(context: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
+    """Elsewhere a bare number is seconds. Here `90`, meant as days, would drop nearly everything."""
+    if text and text.strip().replace(".", "", 1).isdecimal() and float(text):
+        raise click.BadParameter(f'"{text}" needs a unit, as in 90d, or write a date such as 2027-01-02')
+    return _moment(context, parameter, text)
+
+
 @click.command()
-@click.option("--older-than", "before", metavar="AGE", callback=_moment, help="Such as 90d, or a date.")
+@click.option("--older-than", "before", metavar="AGE", callback=_age, help="Such as 90d, or a date.")
 @click.option("--keep", type=click.IntRange(0), metavar="N", help="Spare each workflow's newest N.")
 @click.option("--workflow", metavar="NAME", help="Only sessions of this workflow.")
 @click.option(
-    "--cache-older-than", "cache", metavar="AGE", callback=_moment, help="Drop cached results of this age."
+    "--cache-older-than", "cache", metavar="AGE", callback=_age, help="Drop cached results of this age."
 )
 @click.option("--dry-run", is_flag=True, help="List what would go, and drop nothing.")
 @with_options

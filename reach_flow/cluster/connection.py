@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 import warnings
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -15,6 +14,7 @@ from distributed import Client
 from msgspec import Struct
 
 from reach_flow.cluster.local import local_cluster
+from reach_flow.cluster.probes import placed_probe
 from reach_flow.cluster.remote import own_version, wrong_version
 from reach_flow.core.errors import UsageError
 from reach_flow.workflow.project import Project
@@ -42,12 +42,7 @@ async def connected(address: str, project: Project) -> AsyncIterator[Connection]
     warnings.filterwarnings("ignore", module=r"distributed\b")
     async with AsyncExitStack() as stack:
         client = await stack.enter_async_context(_client(address))
-        probe = project.root / f".reach-flow-{os.urandom(8).hex()}"
-        if project.state.is_relative_to(project.root) or not os.access(project.root, os.W_OK):
-            probe = project.state / "holds" / probe.name
-        probe.parent.mkdir(exist_ok=True)
-        probe.touch()
-        stack.callback(probe.unlink, missing_ok=True)
+        probe = stack.enter_context(placed_probe(project))
         yield await _surveyed(client, address, probe)
 
 

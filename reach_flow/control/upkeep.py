@@ -9,6 +9,7 @@ from operator import attrgetter
 
 from msgspec import Struct
 
+from reach_flow.cluster.probes import remove_abandoned_probes
 from reach_flow.control.opening import hold_schedule
 from reach_flow.core.errors import SessionBusy
 from reach_flow.core.values import digest
@@ -101,6 +102,7 @@ def _remove_files(project: Project, database: Database, session: Needless) -> No
 
 def _tidy(project: Project, database: Database, before: float) -> int:
     _remove_outputs(project, database, before)
+    remove_abandoned_probes(project)
     gone = [path for path in clearing.digested_paths(database) if not (project.root / path).exists()]
     clearing.drop_digests(database, gone)
     return clearing.shrink(database)

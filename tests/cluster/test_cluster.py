@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from harness import BIN, is_alive, wait_for
+from harness import BIN, GATE, is_alive, wait_for
 
 CODE = """
     import time
@@ -171,3 +171,23 @@ def test_only_loopback_and_tls_are_private():
         "tcp://node.example:1",
     ]
     assert list(map(is_private, addresses)) == [True, True, True, False, False]
+
+
+def test_the_probe_of_a_killed_run_is_removed_and_that_of_a_live_one_is_not(project, cluster):
+    def probes():
+        return set(project.root.glob("var/holds/.reach-flow-*"))
+
+    project.flow({"steps": [{"id": "a", "for_each": [1], "run": GATE}]})
+    cluster.start(1)
+    project.crash(project.lines, "--cluster", cluster.address)
+    abandoned = probes()
+    process = project.start("--cluster", cluster.address)
+    wait_for(lambda: len(project.lines()) == 2, 90)
+    live = probes()
+    assert len(abandoned) == len(live) == 1 and live != abandoned
+    project.cli("gc", "--keep", "1")
+    assert probes() == live
+    process.kill()
+    process.wait()
+    project.cli("gc", "--keep", "1")
+    assert not probes()

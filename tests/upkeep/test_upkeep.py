@@ -112,4 +112,10 @@ def test_gc_leaves_a_generated_workflow_to_the_fork_that_runs_it(project, server
         database.execute("UPDATE model_calls SET at = 0")
     undo = project.write(f"var/undo/{digest(b'talk')}/record", "")
     assert project.json("gc", "--keep", "1")["sessions"] == ["talk"]
-    assert (project.root / "var/generated/talk.yaml").exists() and not undo.exists()
+    assert not undo.exists()
+    project.cli("resume", "copy")
+
+
+def test_gc_refuses_an_age_without_a_unit(project):
+    for option in ("--older-than", "--cache-older-than"):
+        assert "needs a unit" in project.cli("gc", option, "90", code=2).stderr
