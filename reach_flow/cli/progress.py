@@ -123,7 +123,7 @@ class Progress:
         if event.status == self._was == "succeeded" and not (counts.ran or counts.failed):
             self._tell(f"{name}: nothing to do; to start afresh use another --session, or add a `schedule`")
             return
-        figures = describe_counts(structs.asdict(counts)) or "nothing ran"
+        figures = describe_counts(structs.asdict(counts)) or "nothing finished"
         figures += f", {format_cost(event.usage.tokens, event.usage.usd)}" if event.usage.tokens else ""
         summary = f"{name}: {event.status} after {format_duration(event.seconds)} ({figures})"
         cause = event.error or event.pause
@@ -140,17 +140,10 @@ class Progress:
         for waits in self._waiting:
             by_step.setdefault(addresses.plain(waits.address), []).append(waits)
         for all_waits in by_step.values():
+            from reach_flow.core.advice import ways_on
+
             first = all_waits[0]
-            if first.action == "budget":
-                yield "raise `budget` (or, if it is per day, wait for tomorrow)"
-            elif first.action == "approve":
-                inputs = [word for name in first.asks_for for word in ("-i", f"{name}=VALUE")]
-                yield f"to approve:           {command('approve', session, first.address, *inputs)}"
-                yield f"to reject:            {command('reject', session, first.address)}"
-            else:
-                yield f"if it happened:       {command('resolve', session, first.address, '--done')}"
-                yield f"if it did not:        {command('resolve', session, first.address, '--retry')}"
-                yield f"to go on without it:  {command('resolve', session, first.address, '--skip')}"
+            yield from ways_on(first, session, command)
             if all_waits[1:]:
                 loop = first.address.partition("[")[0]
                 yield f"{len(all_waits):,} items wait; name {loop} instead of one to settle them all alike"

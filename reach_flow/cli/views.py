@@ -60,11 +60,11 @@ def print_plan(plan: Row) -> None:
         print(f"due: {', '.join(schedule['due']) or 'nothing'}\nnext: {', '.join(schedule['next'])}")
         if not schedule["due"]:
             return
-    rows = []
+    rows, above = [], None
     for step in plan["steps"]:
-        items = "" if step["addresses"] == [step["step"]] else counted(len(step["addresses"]), "item")
         cost = f" ({describe_estimate(step['estimate'])})" if step["estimate"] else ""
-        rows.append((step["step"], step["action"], items, step["reason"] + cost))
+        name, above = "" if step["step"] == above else step["step"], step["step"]
+        rows.append((name, step["action"], _extent(step), step["reason"] + cost))
     print_table(rows)
     if plan["estimate"]:
         print(f"in all: {describe_estimate(plan['estimate'])}")
@@ -74,6 +74,14 @@ def print_plan(plan: Row) -> None:
         print(f"the run would pause {plan['pause']}")
     rest = describe_counts({name: plan[name] for name in ("reused", "skipped")})
     print(rest if rows else f"nothing to do ({rest})", end="\n" * bool(rest))
+
+
+def _extent(step: Row) -> str:
+    parts = [address for address in step["addresses"] if address != step["step"]]
+    if not parts:
+        return ""
+    is_repeat = all(key.startswith("#") for key in addresses.keys_of(parts[0]))
+    return counted(len(parts), "round" if is_repeat else "item")
 
 
 def print_usage(rows: list[Row], by: Sequence[str]) -> None:

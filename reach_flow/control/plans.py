@@ -9,7 +9,7 @@ from reach_flow.control.opening import Opened, database_of, load, opened_session
 from reach_flow.control.requests import RunRequest
 from reach_flow.core import addresses
 from reach_flow.core.events import Counts, Event, Listener, Notice, Spared
-from reach_flow.engine.planning import Entry, Plan
+from reach_flow.engine.planning import MAY_RUN, RUNS, Entry, Plan
 from reach_flow.engine.reasons import summarise
 from reach_flow.engine.run import Run
 from reach_flow.engine.services import Services
@@ -103,9 +103,20 @@ async def _foresee(opened: Opened, dry_run: Run) -> Plan:
 
 
 def _by_step(entries: dict[str, Entry]) -> list[Row]:
-    groups: dict[tuple[str, str], dict[str, Entry]] = {}
+    """A row for each action that a step's items or rounds have, and a step's rows together."""
+    repeats = {
+        outer
+        for address in entries
+        if "#" in address
+        for outer in addresses.outer_addresses(address)
+        if address[len(outer)] == "#"
+    }
+    groups: dict[str, dict[str, dict[str, Entry]]] = {}
     for address, entry in entries.items():
-        groups.setdefault((addresses.plain(entry.pattern), entry.action), {})[address] = entry
+        if address in repeats and entry.action in (RUNS, MAY_RUN):
+            # Beside the rounds that are foreseen, the step's own entry stands for those after them.
+            entry = structs.replace(entry, action=MAY_RUN, reason="more rounds, if `until` does not hold yet")
+        groups.setdefault(addresses.plain(entry.pattern), {}).setdefault(entry.action, {})[address] = entry
     return [
         {
             "step": step,
@@ -114,5 +125,6 @@ def _by_step(entries: dict[str, Entry]) -> list[Row]:
             "estimate": total_cost(members.values()),
             "addresses": list(members),
         }
-        for (step, action), members in groups.items()
+        for step, actions in groups.items()
+        for action, members in actions.items()
     ]

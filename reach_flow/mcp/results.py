@@ -1,26 +1,23 @@
 """What a model is told: the outcome, and what must happen next."""
 
-from collections.abc import Callable, Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 from mcp.types import CallToolResult, TextContent
 
 from reach_flow import api
+from reach_flow.core.advice import Command as Command
+from reach_flow.core.advice import ways_on
 from reach_flow.core.errors import ReachFlowError
 from reach_flow.core.events import Waits
 from reach_flow.core.values import as_text
 
-Command: TypeAlias = Callable[..., str]
-"""Makes a command line that works from any folder."""
 _MOST_WAITS = 20
 
 
 def of_run(result: api.RunResult, waits: list[Waits], again: str, command: Command) -> CallToolResult:
     data = result.to_dict() | {"waiting": result.waiting[:_MOST_WAITS]}
     if result.status == "waiting":
-        steps = [
-            line for each in waits[:_MOST_WAITS] for line in _ways_on(each, str(result.session), command)
-        ]
+        steps = [line for each in waits[:_MOST_WAITS] for line in ways_on(each, str(result.session), command)]
         if len(waits) > _MOST_WAITS:
             steps.append(f"to see all {len(waits):,} that wait: {command('show', result.session)}")
         lines = ["This waits for a person; you cannot decide it. Tell them what to type:", *steps]
@@ -28,18 +25,6 @@ def of_run(result: api.RunResult, waits: list[Waits], again: str, command: Comma
     elif result.status not in ("succeeded", "cancelled"):
         data["next"] = f"To go on from where it stopped, {again}."
     return _result(data, is_error=result.status not in ("succeeded", "waiting"))
-
-
-def _ways_on(waits: Waits, session: str, command: Command) -> Iterator[str]:
-    if waits.action == "budget":
-        yield "they must raise `budget` in the workflow or, if it is per day, wait for tomorrow"
-    elif waits.action == "approve":
-        inputs = [word for name in waits.asks_for for word in ("-i", f"{name}=VALUE")]
-        yield f"to approve: {command('approve', session, waits.address, *inputs)}"
-        yield f"to reject: {command('reject', session, waits.address)}"
-    else:
-        yield f"if it happened: {command('resolve', session, waits.address, '--done')}"
-        yield f"if it did not: {command('resolve', session, waits.address, '--retry')}"
 
 
 def of_session(place: api.Place, session: str, step: str) -> CallToolResult:

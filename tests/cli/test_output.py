@@ -91,3 +91,28 @@ def test_nothing_heavy_is_imported_until_it_is_needed(project, arguments):
     assert [
         name for name in ("litellm", "aiohttp", "rich", "jinja2", "sqlite_utils", "dask") if name in imported
     ] == []
+
+
+def test_a_run_that_times_out_in_its_only_step_does_not_say_that_nothing_ran(project):
+    project.flow("{timeout: 200ms, steps: [{id: a, run: sleep 30}]}")
+    project.run(code=1)
+    assert "(nothing finished): the run timed out" in project.stderr
+
+
+def test_a_plan_names_a_loop_once(project):
+    project.flow("""
+        steps:
+          - {id: poll, repeat: {until: "output == '1'", max: 3}, run: echo 1}
+          - id: each
+            for_each: [1]
+            steps: [{id: x, run: "echo {{ item }}"}, {id: y, run: "echo {{ steps.x.output }}"}]
+    """)
+    first, second, *_ = project.cli("plan", "w.yaml").stdout.splitlines()
+    assert first.split()[:4] == ["poll", "runs", "1", "round"]
+    assert second.split()[:4] == ["may", "run", "more", "rounds,"]
+    project.run()
+    project.edit("w.yaml", "[1]", "[1, 2]")
+    project.edit("w.yaml", "echo 1", "echo  1")
+    *rows, _ = project.cli("plan", "w.yaml", "-s", "abc").stdout.splitlines()
+    assert [row.split()[0] for row in rows if not row.startswith(" ")] == ["poll", "each.x", "each.y"]
+    assert len(rows) > 4
