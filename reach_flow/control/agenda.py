@@ -70,7 +70,11 @@ class Agenda:
                 self._verdicts[session.id] = verdict
             if verdict or self._goes_on(session):
                 yield self._prepared(session)
-            if self._holds_up(find_session(database, session.id) or session):
+            if self._holds_up(session := find_session(database, session.id) or session):
+                if (session.tick or 0) < self.newest:
+                    self.remarks.append(
+                        f"{session.id} holds up later ticks until it succeeds or is cancelled"
+                    )
                 return
         for tick in self._to_start(state):
             session = new_session(f"{self.name}@{self.ticks.label(tick)}", self._loaded.workflow, named=True)

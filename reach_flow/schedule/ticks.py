@@ -11,6 +11,7 @@ from reach_flow.core.errors import UsageError
 from reach_flow.workflow.schedule import Schedule
 
 _LONGEST_CLOCK_CHANGE = 3 * 3600
+_YEARS = range(1970, 9000)
 
 
 class Ticks:
@@ -77,4 +78,6 @@ class Ticks:
             raise UsageError(
                 f'--at: "{text}" is not a time', fix="write one such as 2027-01-02T07:00"
             ) from None
+        if moment.year not in _YEARS:
+            raise UsageError(f"--at {text} is not in the years {_YEARS[0]} to {_YEARS[-1]}")
         return moment.replace(tzinfo=moment.tzinfo or self.zone).timestamp()

@@ -150,3 +150,17 @@ def test_catching_up_does_not_forget_an_overtaken_tick_that_fails(project):
     broken.unlink()
     project.run(*at("08:02"))
     assert project.lines() == ["07"]
+
+
+def test_a_time_at_the_end_of_the_calendar_is_a_bad_command_line(project):
+    project.flow("{schedule: '@daily', steps: [{id: a, set: 1}]}")
+    for time_given in ("0001-01-01", "9999-12-31T23:59"):
+        assert "not in the years" in project.cli("plan", "w.yaml", "--at", time_given, code=2).stderr
+
+
+def test_a_plan_names_the_tick_that_holds_up_the_rest(project):
+    project.flow("{schedule: {cron: '@daily', catch_up: all}, steps: [{id: a, run: exit 1}]}")
+    project.run("--at", "2026-01-01", code=1)
+    plan = ("plan", "w.yaml", "-s", "abc", "--at")
+    assert "holds up" not in project.cli(*plan, "2026-01-01T12:00").stdout
+    assert "abc@2026-01-01T00:00 holds up later ticks" in project.cli(*plan, "2026-01-03").stdout
