@@ -62,6 +62,7 @@ class _Context(Struct):
     job: Job
     logs: list[tuple[str, str]]
     fresh_code: None = None
+    is_alone: bool = False
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.job if name in ("address", "idempotency_key") else self.setting, name)

@@ -11,6 +11,7 @@ HOOK_NAMES = ("on_success", "on_failure", "on_waiting", "finally")
 HOOKS = tuple(f"{name}#" for name in HOOK_NAMES)
 """How the addresses of hooks start. The round is the number of the outcome."""
 _KEY = re.compile(r"\[(?:[^\]\\]|\\.)*\]", re.DOTALL)
+_REPEAT = re.compile(r"[\[#]")
 _PART = re.compile(f"{_KEY.pattern}|[.#]", re.DOTALL)
 
 
@@ -57,6 +58,12 @@ def is_within(address: str, outer: str) -> bool:
 def outer_addresses(address: str) -> list[str]:
     """Those of the steps, items and rounds around this one, outermost first."""
     return [address[: part.start()] for part in _PART.finditer(address)]
+
+
+def past_repeats(address: str) -> str | None:
+    """If it is in an item or a round: text that sorts just after all of that step's items or rounds."""
+    found = _REPEAT.search(address)
+    return address[: found.start()] + chr(ord(found[0]) + 1) if found else None
 
 
 def anything_in(pattern: str) -> str:

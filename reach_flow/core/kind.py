@@ -171,6 +171,10 @@ class StepContext(Protocol):
         """Whether stopping this attempt must not harm others, as when it has a `timeout`."""
 
     @property
+    def is_alone(self) -> bool:
+        """Whether no other step or item of the run can be under way."""
+
+    @property
     def remembered(self) -> Json:
         """What an unfinished earlier attempt with the same fingerprint passed to `remember`, or None."""
 

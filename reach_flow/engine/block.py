@@ -20,15 +20,15 @@ async def walk_block(outer: Visit, block: Block, walk_step: Callable[[Visit], Aw
     steering, pinned = outer.run.steering, _pinned(outer, block)
     running: dict[asyncio.Future[Result], int] = {}
 
-    def start(place: int) -> Awaitable[Result]:
+    def start(place: int, is_alone: bool) -> Awaitable[Result]:
         step = steps[place]
-        visit = outer.inner(
-            addresses.of_step(outer.address, step.id),
-            addresses.of_step(outer.pattern, step.id),
-            outer.scope,
-            joined([results[need].upstream for need in step.needs] or [outer.upstream]),
-        )
-        visit.step, visit.block = step, block
+        if len(step.needs) == 1:
+            upstream = results[step.needs[0]].upstream
+        else:
+            upstream = joined([results[need].upstream for need in step.needs] or [outer.upstream])
+        address, pattern = addresses.of_step(outer.address, step.id), addresses.of_step(outer.pattern, step.id)
+        visit = outer.inner(address, pattern, outer.scope, upstream)
+        visit.step, visit.block, visit.is_alone = step, block, is_alone
         if step.id in pinned:
             visit.rerun, visit.is_pinned = "never", True
         return walk_step(visit)
@@ -55,11 +55,11 @@ async def walk_block(outer: Visit, block: Block, walk_step: Callable[[Visit], Aw
             if len(ready) == 1 and not running:
                 # The usual case, one step after another, needs no task.
                 place = ready.pop()
-                end(place, await start(place))
+                end(place, await start(place, outer.is_alone))
                 continue
             while ready and outer.may_start():
                 place = ready.pop(0)
-                running[asyncio.ensure_future(start(place))] = place
+                running[asyncio.ensure_future(start(place, False))] = place
             finished, _ = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
             for task in sorted(finished, key=running.__getitem__):
                 end(running.pop(task), task.result())

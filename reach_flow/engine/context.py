@@ -130,6 +130,10 @@ class Context(Struct, gc=False):
         return self.visit.policy.timeout is not None or self.visit.timed or self.once is not None
 
     @property
+    def is_alone(self) -> bool:
+        return self.visit.is_alone
+
+    @property
     def follows_writers(self) -> bool:
         return self.leaf.kind.sees_world and self.visit.step.conduct.sources is None
 

@@ -66,6 +66,7 @@ async def _walk(
     visit.step = structs.replace(step, position=host.step.position)
     visit.since, visit.rerun, visit.is_pinned, visit.made = ctx.since, "never", True, []
     visit.in_loop, visit.tolerant, visit.timed = True, tolerant, ctx.isolated
+    visit.is_alone = False
     clock = run.journal.clock
     result = await walk_step(visit)
     if result.failure:

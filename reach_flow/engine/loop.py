@@ -53,11 +53,9 @@ class LoopWalk:
         visit.begin("loop")
         await self._record_keys()
         run.emit(LoopStarted(visit.address, visit.in_loop, self._progress))
-        order = self._order()
-        lanes = [
-            asyncio.create_task(self._lane(order))
-            for _ in range(min(visit.policy.max_concurrent, len(self._items)))
-        ]
+        order, width = self._order(), min(visit.policy.max_concurrent, len(self._items))
+        visit.is_alone = visit.is_alone and width == 1
+        lanes = [asyncio.create_task(self._lane(order)) for _ in range(width)]
         try:
             await asyncio.gather(*lanes)
         except BaseException:

@@ -57,6 +57,8 @@ class Visit(Struct, gc=False):
     """Set on an inner step of a host such as an agent: checkpoints up to then are of an earlier go."""
     is_pinned: bool = False
     """Its `rerun` is `never`, whatever the steps in it say."""
+    is_alone: bool = True
+    """No other branch or item can be under way beside it."""
     block: Block | None = None
     """Set on a step itself, not on its items or rounds."""
     lock: str | None = None
@@ -75,6 +77,7 @@ class Visit(Struct, gc=False):
         return Visit(
             self.run, self.surroundings, self, self.step, self.policy, address, pattern, scope, upstream,
             self.in_loop, self.tolerant, self.timed, self.paced, self.rerun, self.since, self.is_pinned,
+            self.is_alone,
         )  # fmt: skip
 
     def may_start(self) -> bool:

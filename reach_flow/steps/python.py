@@ -61,6 +61,7 @@ class Python(StepKind, frozen=True, kw_only=True):
             Function(self.function, root, folder, ctx.environment, code),
             self.arguments,
             isolated=ctx.isolated,
+            is_alone=ctx.is_alone,
             max_output=ctx.max_output,
             log=ctx.log,
         )

@@ -58,11 +58,14 @@ class Database:
             raise self._explained(error) from error
 
     def commit(
-        self, statements: Iterable[Statement], then: Callable[[sqlite3.Connection], None] | None = None
+        self, statements: Sequence[Statement], then: Callable[[sqlite3.Connection], None] | None = None
     ) -> None:
         """All of them or none, on disk when this returns. `then` reads and writes in the same transaction."""
         try:
             with self.lock, self.connection:
+                if len(statements) == 1 and not then:
+                    self.connection.execute(*statements[0])
+                    return
                 self.connection.execute("BEGIN IMMEDIATE")
                 for sql, group in groupby(statements, itemgetter(0)):
                     self.connection.executemany(sql, map(itemgetter(1), group))

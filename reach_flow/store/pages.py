@@ -8,6 +8,7 @@ from reach_flow.core.values import decode
 from reach_flow.store.database import Database
 from reach_flow.store.queries import SHOWN, Row, Unfinished
 from reach_flow.store.sessions import SELECT_SESSIONS, Session
+from reach_flow.store.totals import REPEATED, STATUS
 
 SEARCHED_IN_FULL = 1000
 DAILY_COLUMNS = ("day", "workflow", "model")
@@ -16,6 +17,7 @@ _CURRENT = "session = :session AND shelved IS NOT 'retired'"
 _IN_TROUBLE = "(status = 'failed' OR status = 'tolerated' OR status = 'waiting')"
 _SUMS = "coalesce(sum(calls), 0) AS calls, coalesce(sum(tokens), 0) AS tokens, total(usd) AS usd"
 _CALLS = "1 AS calls, input_tokens + output_tokens AS tokens, usd"
+_TOTAL = ("pattern", "status", "count", "seconds", "error", "reason")
 _LAST = "\U0010ffff"
 
 
@@ -53,9 +55,21 @@ class Pages:
 
     def totals(self, session: int) -> list[Row]:
         """One row for each step and status, with how many items or rounds have it."""
-        sql = """SELECT pattern, status, count, seconds, error, reason FROM step_totals
-            WHERE session = :session AND count > 0 AND pattern != '' AND status != 'retired' ORDER BY place"""
-        return self._rows(sql, session=session)
+        sql = f"SELECT place, {', '.join(_TOTAL)} FROM step_totals WHERE session = ? AND count > 0"
+        rows = sorted([*self._single_steps(session), *self._database.rows(sql, (session,))])
+        return [dict(zip(_TOTAL, row[1:], strict=True)) for row in rows if row[2] != "retired"]
+
+    def _single_steps(self, session: int) -> Iterator[Any]:
+        """As rows of `step_totals`. It jumps over each loop's items."""
+        sql = f"""SELECT rowid, address, {STATUS.format("checkpoints")}, 1, seconds, error, coalesce(void, reason)
+            FROM checkpoints WHERE session = ? AND address > ? ORDER BY address"""
+        after: str | None = addresses.ROOT
+        while after is not None:
+            rows, after = self._database.rows(sql, (session, after)), None
+            for row in rows:
+                if after := addresses.past_repeats(row[1]):
+                    break
+                yield row
 
     def checkpoint(self, session: int, address: str) -> Row | None:
         sql = f"SELECT {SHOWN} FROM checkpoints WHERE {_CURRENT} AND address = :address"
@@ -70,7 +84,7 @@ class Pages:
             return self._page(rows, f"NOT {_IN_TROUBLE}, rowid", values, offset, limit)
         where = f"WHERE {_CURRENT} AND pattern = :pattern"
         troubled = f"checkpoints INDEXED BY checkpoints_in_trouble {where} AND {_IN_TROUBLE}"
-        others = f"checkpoints INDEXED BY checkpoints_by_pattern {where} AND NOT {_IN_TROUBLE}"
+        others = f"checkpoints INDEXED BY checkpoints_by_pattern {where} AND {REPEATED} AND NOT {_IN_TROUBLE}"
         page = self._slice(troubled, "rowid", values, offset, limit)
         if len(page) < limit:
             rest = max(0, offset - self._count(troubled, values))

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 from reach_flow.core import addresses
 from reach_flow.core.values import decode
 from reach_flow.store.database import Database
+from reach_flow.store.totals import REPEATED
 from reach_flow.store.schema import with_utils
 
 Row: TypeAlias = dict[str, Any]
@@ -62,7 +63,8 @@ class Queries:
         return any(self._query(sql, session=session, outer=address))
 
     def addresses_of(self, session: int, pattern: str) -> Iterator[str]:
-        sql = f"SELECT address FROM checkpoints WHERE {_CURRENT} AND pattern = :pattern"
+        match = f"pattern = :pattern AND {REPEATED}" if addresses.past_repeats(pattern) else "address = :pattern"
+        sql = f"SELECT address FROM checkpoints WHERE {_CURRENT} AND {match}"
         return (row["address"] for row in self._query(sql, session=session, pattern=pattern))
 
     def usage(self, session: int, outer: str = "") -> Row:

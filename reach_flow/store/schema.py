@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from reach_flow.store.totals import TOTALS
+from reach_flow.store.totals import REPEATED, TOTALS
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
@@ -14,7 +14,7 @@ APPLICATION_ID = 0x52464C57
 MIGRATIONS: list[Callable[["Database"], None]] = []
 """Entry N takes version N + 1 to N + 2. Change SCHEMA to match in the same commit."""
 
-SCHEMA = """
+SCHEMA = f"""
 CREATE TABLE sessions (
     number INTEGER PRIMARY KEY AUTOINCREMENT,
     id TEXT NOT NULL UNIQUE,
@@ -110,7 +110,7 @@ CREATE TABLE checkpoints (
     output TEXT,
     PRIMARY KEY (session, address)
 );
-CREATE INDEX checkpoints_by_pattern ON checkpoints (session, pattern);
+CREATE INDEX checkpoints_by_pattern ON checkpoints (session, pattern) WHERE {REPEATED};
 CREATE INDEX checkpoints_in_trouble ON checkpoints (session, pattern)
     WHERE (status = 'failed' OR status = 'tolerated' OR status = 'waiting');
 CREATE INDEX waiting_checkpoints ON checkpoints (session) WHERE status = 'waiting';

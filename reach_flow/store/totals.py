@@ -1,12 +1,14 @@
 """Totals that triggers keep, so that reading them takes no longer with more items or sessions."""
 
-_STATUS = """CASE
+REPEATED = "pattern GLOB '*[[#]*'"
+"""In a loop or a round. Other steps are their own totals, which saves each of their commits two pages."""
+STATUS = """CASE
     WHEN {0}.shelved IS NOT NULL THEN {0}.shelved
     WHEN {0}.void IS NOT NULL AND {0}.status = 'succeeded' THEN 'unfinished'
     WHEN {0}.status = 'tolerated' THEN 'failed'
     WHEN {0}.by_hand = 'skipped' THEN 'skipped'
     ELSE {0}.status END"""
-_ADD_STEP = f"""INSERT INTO step_totals VALUES (new.session, new.pattern, {_STATUS.format("new")}, 1,
+_ADD_STEP = f"""INSERT INTO step_totals VALUES (new.session, new.pattern, {STATUS.format("new")}, 1,
         new.seconds, new.rowid, new.error, coalesce(new.void, new.reason))
     ON CONFLICT (session, pattern, status) DO UPDATE SET count = count + 1,
         seconds = excluded.seconds + iif(count, seconds, 0),
@@ -14,7 +16,7 @@ _ADD_STEP = f"""INSERT INTO step_totals VALUES (new.session, new.pattern, {_STAT
         error = coalesce(excluded.error, iif(count, error, NULL)),
         reason = coalesce(excluded.reason, iif(count, reason, NULL))"""
 _REMOVE_STEP = f"""UPDATE step_totals SET count = count - 1, seconds = seconds - old.seconds
-    WHERE session = old.session AND pattern = old.pattern AND status = {_STATUS.format("old")}"""
+    WHERE session = old.session AND pattern = old.pattern AND status = {STATUS.format("old")}"""
 _DAY = "date({0}.at, 'unixepoch', 'localtime')"
 _WORKFLOW = "coalesce((SELECT workflow FROM sessions WHERE number = {0}.session), '')"
 
@@ -50,9 +52,12 @@ TOTALS = (
     presumed_calls INTEGER NOT NULL,
     PRIMARY KEY (day, workflow, model)
 ) WITHOUT ROWID""",
-    f"CREATE TRIGGER checkpoint_added AFTER INSERT ON checkpoints BEGIN {_ADD_STEP}; END",
-    f"CREATE TRIGGER checkpoint_changed AFTER UPDATE ON checkpoints BEGIN {_REMOVE_STEP}; {_ADD_STEP}; END",
-    f"CREATE TRIGGER checkpoint_dropped AFTER DELETE ON checkpoints BEGIN {_REMOVE_STEP}; END",
+    f"""CREATE TRIGGER checkpoint_added AFTER INSERT ON checkpoints WHEN new.{REPEATED}
+    BEGIN {_ADD_STEP}; END""",
+    f"""CREATE TRIGGER checkpoint_changed AFTER UPDATE ON checkpoints WHEN new.{REPEATED}
+    BEGIN {_REMOVE_STEP}; {_ADD_STEP}; END""",
+    f"""CREATE TRIGGER checkpoint_dropped AFTER DELETE ON checkpoints WHEN old.{REPEATED}
+    BEGIN {_REMOVE_STEP}; END""",
     f"""CREATE TRIGGER call_added AFTER INSERT ON model_calls BEGIN
     INSERT INTO step_spending
         VALUES (new.session, new.pattern, 1, new.input_tokens + new.output_tokens, coalesce(new.usd, 0))

@@ -68,15 +68,18 @@ class PythonPool:
             self._spare = self._start(Path(os.sep), os.environ), _start_up_variables(os.environ)
 
     async def call(
-        self, function: Function, arguments: dict[str, Json], *, isolated: bool, max_output: int, log: Log
+        self, function: Function, arguments: dict[str, Json], *, isolated: bool, max_output: int, log: Log, is_alone: bool = False
     ) -> Json:
         """Return what the function does, or raise `StepError` or `Stopped`. Cancelling kills its worker."""
         packed = _marshalled(arguments)
         while True:
             team = self._team(function)
             worker = self._loner(team, function) if isolated else self._shared(team, function)
+            replied = worker.call(function.reference, packed, _SIZE_FACTOR * max_output, log)
+            if is_alone:
+                worker.wait_a_moment()
             try:
-                reply = await worker.call(function.reference, packed, _SIZE_FACTOR * max_output, log)
+                reply = await replied
             except asyncio.CancelledError:
                 await worker.kill()
                 raise

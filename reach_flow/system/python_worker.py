@@ -1,8 +1,9 @@
 """The run's side of one `standalone.worker`: its calls, what they print, and its death."""
 
 import asyncio
+import select
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from reach_flow.system import standalone
 from reach_flow.system.children import Children
 from reach_flow.system.descriptors import ensure_room
 from reach_flow.system.standalone import wire
-from reach_flow.system.streams import Channel, Pipe
+from reach_flow.system.streams import Channel, Pipe, Reader
 
 Log = Callable[[str, str], None]
 """Takes whole lines and the name of their stream."""
@@ -21,6 +22,7 @@ Log = Callable[[str, str], None]
 # Besides the kinds in `wire`: this call killed its worker, or was in one that another may have killed.
 DIED, LOST = -1, -2
 _LAST_WORDS = 10
+_MOMENT_MILLISECONDS = 1
 
 
 class Reply(Struct, gc=False):
@@ -44,10 +46,12 @@ class PythonWorker:
         self._last_log: Log | None = None
         self._is_interrupted = False
         self._was_killed = False
+        self._has_printed = False
         self._main = Channel(self._on_replies)
         self._overflow = Channel(self._on_replies)
         self._lines = {"stdout": wire.LineBuffer(), "stderr": wire.LineBuffer()}
         self._pipes = [Pipe(partial(self._on_output, stream)) for stream in self._lines]
+        self._replies, self._printed = _watching([self._main]), _watching(self._pipes)
         files = {1: self._pipes[0].far_end, 2: self._pipes[1].far_end}
         files |= {wire.MAIN_DESCRIPTOR: self._main.far_end, wire.OVERFLOW_DESCRIPTOR: self._overflow.far_end}
         # `-u` also unbuffers C's stdout, whose lines would otherwise come long after their call.
@@ -74,6 +78,11 @@ class PythonWorker:
                 self._loop.call_soon(self._send_overflow)
             self._overflowing.append(request)
         return reply
+
+    def wait_a_moment(self) -> None:
+        """Blocks the event loop, since going round it takes longer than a quick call."""
+        if self._replies.poll(_MOMENT_MILLISECONDS):
+            self._main.read()
 
     def retire(self) -> None:
         """Let it exit as a Python program does, once its calls are over."""
@@ -127,14 +136,17 @@ class PythonWorker:
             self._settle(number, Reply(kind))
 
     def _read_output(self, *, to_the_end: bool) -> None:
-        for pipe in self._pipes:
-            pipe.drain()
-        if to_the_end:
+        if self._printed.poll(0):
+            for pipe in self._pipes:
+                pipe.drain()
+        if to_the_end and self._has_printed:
+            self._has_printed = False
             for stream, lines in self._lines.items():
                 if rest := lines.take_rest():
                     self._log_lines(stream, rest)
 
     def _on_output(self, stream: str, chunk: bytes) -> None:
+        self._has_printed = True
         if lines := self._lines[stream].feed(chunk):
             self._log_lines(stream, lines[:-1])
 
@@ -153,3 +165,10 @@ class PythonWorker:
         for call, texts in by_call.items():
             if log := self.calls[call][1] if call in self.calls else self._last_log:
                 log("\n".join(texts) + "\n", stream)
+
+
+def _watching(readers: Sequence[Reader]) -> "select.poll":
+    poll = select.poll()
+    for reader in readers:
+        poll.register(reader.descriptor, select.POLLIN)
+    return poll

@@ -24,12 +24,12 @@ class Reader:
         self.on_chunk = on_chunk
         self.is_open = True
         self._loop = asyncio.get_running_loop()
-        self._loop.add_reader(descriptor, self._read)
+        self._loop.add_reader(descriptor, self.read)
 
     def drain(self) -> None:
         """Pass on what has been written so far, without waiting for the loop to notice it."""
         for _ in range(_MOST_READS):
-            if not (self.is_open and self._read()):
+            if not self.read():
                 return
 
     def close(self) -> None:
@@ -41,7 +41,10 @@ class Reader:
     def _release(self) -> None:
         os.close(self.descriptor)
 
-    def _read(self) -> bool:
+    def read(self) -> bool:
+        """Whether there was anything."""
+        if not self.is_open:
+            return False
         try:
             chunk = os.read(self.descriptor, wire.READ_SIZE)
         except BlockingIOError:
