@@ -26,7 +26,10 @@ async def walk_block(outer: Visit, block: Block, walk_step: Callable[[Visit], Aw
             upstream = results[step.needs[0]].upstream
         else:
             upstream = joined([results[need].upstream for need in step.needs] or [outer.upstream])
-        address, pattern = addresses.of_step(outer.address, step.id), addresses.of_step(outer.pattern, step.id)
+        address, pattern = (
+            addresses.of_step(outer.address, step.id),
+            addresses.of_step(outer.pattern, step.id),
+        )
         visit = outer.inner(address, pattern, outer.scope, upstream)
         visit.step, visit.block, visit.is_alone = step, block, is_alone
         if step.id in pinned:

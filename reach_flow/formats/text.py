@@ -17,7 +17,8 @@ _DETECTED = (
 _COMMON = ("utf-8", "utf-8-sig", "utf-16", "gbk", "gb18030", "big5", "cp1252", "latin-1", "shift_jis")
 # Python's codecs for host names and string literals, which fail in their own ways.
 _NOT_FOR_FILES = {"idna", "punycode", "unicode-escape", "raw-unicode-escape"}
-_UTF8_WORD = re.compile("[a-zA-Z][À-ÿ]|[À-ÿ][a-z]|[\u0800-\uffff]{2}|[\u0370-\u06ff]{4}")
+# Left to be compiled on use: that takes milliseconds, and every run imports this file.
+_UTF8_WORD = "[a-zA-Z][À-ÿ]|[À-ÿ][a-z]|[\u0800-\uffff]{2}|[\u0370-\u06ff]{4}"
 # What browsers take these labels to mean.
 _SUPERSETS = {
     "gb2312": "gb18030",
@@ -65,7 +66,7 @@ def _choose(data: bytes, name: str) -> str:
     lines = [line for line in data.splitlines(keepends=True) if not line.isascii()]
     valid = [text for line in lines if "\ufffd" not in (text := line.decode(errors="replace"))]
     # Short lines in a double-byte encoding can be valid UTF-8 by chance.
-    if 2 * sum(1 for line in valid if _UTF8_WORD.search(line)) >= len(lines):
+    if 2 * sum(1 for line in valid if re.search(_UTF8_WORD, line)) >= len(lines):
         return "utf-8"
     detected = _detect(b"".join(lines), name)
     return "utf-8" if valid and codecs.lookup(detected).name == "cp1252" else detected

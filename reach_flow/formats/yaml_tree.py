@@ -24,10 +24,7 @@ _WORDS = {
 _NUMBER = re.compile(
     r"(-?(?:0|[1-9][0-9]{0,999}))|-?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 )
-_PLAIN_TAGS = {
-    None,
-    *(f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null", "map", "seq")),
-}
+_PLAIN_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null", "map", "seq")}
 _TEXT_TAGS = {"!", "tag:yaml.org,2002:str"}
 _SURROGATE_PAIR = r"\\\\|\\u([dD][89abAB][0-9a-fA-F]{2})\\u([dD][c-fC-F][0-9a-fA-F]{2})"
 _TOO_DEEP = f"more than the limit of {limits.NESTING} levels of nesting", "flatten it"
@@ -131,6 +128,8 @@ class _TreeBuilder:
         self.faults = faults
         self.most_nodes = most_nodes
         self.nodes = 0
+        self.keys: dict[str, str] = {}
+        """One copy of each."""
         self.anchors: dict[str, Node] = {}
         self.next_event: Any = yaml.CBaseLoader(source.text).get_event
 
@@ -152,16 +151,12 @@ class _TreeBuilder:
         if kind is yaml.AliasEvent:
             return self.alias(event.anchor, start, depth)
         self.count(1, start)
-        if event.tag not in _PLAIN_TAGS and event.tag not in _TEXT_TAGS:
+        if event.tag and event.tag not in _PLAIN_TAGS and event.tag not in _TEXT_TAGS:
             self.fault(start, len(event.tag), f"unknown YAML tag {event.tag}", "put quotes around the value")
         if kind is yaml.ScalarEvent:
-            is_text = event.style or event.tag in _TEXT_TAGS
-            node = Node(
-                event.value if is_text else _plain_value(event.value),
-                start,
-                _end_of(event),
-                event.value,
-            )
+            text = event.value
+            value = text if event.style or event.tag in _TEXT_TAGS else _plain_value(text)
+            node = Node(value, start, event.end_mark.index, text)
         elif kind is yaml.MappingStartEvent:
             node = self.mapping(start, self.deeper(depth, 1, start))
         else:
@@ -186,7 +181,9 @@ class _TreeBuilder:
         while type(event := self.next_event()) is not yaml.MappingEndEvent:
             key_start = event.start_mark.index
             plain_key = type(event) is yaml.ScalarEvent and not event.anchor
-            key = event.value if plain_key else self.node(event, depth).text
+            key = (
+                self.keys.setdefault(event.value, event.value) if plain_key else self.node(event, depth).text
+            )
             value = self.node(self.next_event(), depth, key or "")
             if value.height > height:
                 height = value.height
@@ -200,9 +197,12 @@ class _TreeBuilder:
                 self.fault(
                     key_start, len(key), f'duplicate key "{key}"', f"it is also on line {first}: keep one"
                 )
-            merged.discard(key)
+            if merged:
+                merged.discard(key)
             entries[key], key_starts[key] = value, key_start
-        return Node(entries, start, _end_of(event), None, key_starts, self.nodes - before + 1, height + 1)
+        return Node(
+            entries, start, event.end_mark.index, None, key_starts, self.nodes - before + 1, height + 1
+        )
 
     def merge(
         self, value: Node, entries: dict[str, Node], key_starts: dict[str, int], merged: set[str]

@@ -84,7 +84,7 @@ def digested_paths(database: Database) -> Iterator[str]:
 
 def drop_digests(database: Database, paths: Sequence[str]) -> None:
     if paths:
-        database.commit(("DELETE FROM file_digests WHERE path = ?", (path,)) for path in paths)
+        database.commit([("DELETE FROM file_digests WHERE path = ?", (path,)) for path in paths])
 
 
 def shrink(database: Database) -> int:

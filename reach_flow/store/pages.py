@@ -61,8 +61,8 @@ class Pages:
 
     def _single_steps(self, session: int) -> Iterator[Any]:
         """As rows of `step_totals`. It jumps over each loop's items."""
-        sql = f"""SELECT rowid, address, {STATUS.format("checkpoints")}, 1, seconds, error, coalesce(void, reason)
-            FROM checkpoints WHERE session = ? AND address > ? ORDER BY address"""
+        sql = f"""SELECT rowid, address, {STATUS.format("own")}, 1, seconds, error, coalesce(void, reason)
+            FROM checkpoints AS own WHERE session = ? AND address > ? ORDER BY address"""
         after: str | None = addresses.ROOT
         while after is not None:
             rows, after = self._database.rows(sql, (session, after)), None

@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 from reach_flow.core import addresses
 from reach_flow.core.values import decode
 from reach_flow.store.database import Database
-from reach_flow.store.totals import REPEATED
 from reach_flow.store.schema import with_utils
+from reach_flow.store.totals import REPEATED
 
 Row: TypeAlias = dict[str, Any]
 
@@ -63,7 +63,9 @@ class Queries:
         return any(self._query(sql, session=session, outer=address))
 
     def addresses_of(self, session: int, pattern: str) -> Iterator[str]:
-        match = f"pattern = :pattern AND {REPEATED}" if addresses.past_repeats(pattern) else "address = :pattern"
+        match = (
+            f"pattern = :pattern AND {REPEATED}" if addresses.past_repeats(pattern) else "address = :pattern"
+        )
         sql = f"SELECT address FROM checkpoints WHERE {_CURRENT} AND {match}"
         return (row["address"] for row in self._query(sql, session=session, pattern=pattern))
 

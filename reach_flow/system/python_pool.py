@@ -68,7 +68,14 @@ class PythonPool:
             self._spare = self._start(Path(os.sep), os.environ), _start_up_variables(os.environ)
 
     async def call(
-        self, function: Function, arguments: dict[str, Json], *, isolated: bool, max_output: int, log: Log, is_alone: bool = False
+        self,
+        function: Function,
+        arguments: dict[str, Json],
+        *,
+        isolated: bool,
+        max_output: int,
+        log: Log,
+        is_alone: bool = False,
     ) -> Json:
         """Return what the function does, or raise `StepError` or `Stopped`. Cancelling kills its worker."""
         packed = _marshalled(arguments)

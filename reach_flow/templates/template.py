@@ -6,6 +6,7 @@ and compiling each one would cost more than the checkpoint. All others go to `ji
 
 import re
 from collections.abc import Mapping, Sequence
+from sys import intern
 from typing import Any, Protocol, TypeAlias
 
 from msgspec import Struct
@@ -17,9 +18,11 @@ from reach_flow.templates.lookup import MISSING, describe_missing, member
 Scope: TypeAlias = dict[str, Any]
 
 _NAME = r"[^\W\d]\w*"
-_PLAIN_HOLE = re.compile(rf"\{{\{{ *({_NAME}(?:\.{_NAME}|\[(?:0|[1-9][0-9]{{0,8}})\])*) *\}}\}}")
+RESERVED_NAMES = ("true", "false", "none", "null", "True", "False", "None", "not", "self")
+_PATH = rf"(?!(?:{'|'.join(RESERVED_NAMES)})\b){_NAME}(?:\.{_NAME}|\[(?:0|[1-9][0-9]{{0,8}})\])*"
+_PLAIN_HOLE = re.compile(rf"\{{\{{ *({_PATH}) *\}}\}}")
 _PATH_PART = re.compile(r"\w+")
-RESERVED_NAMES = frozenset({"true", "false", "none", "null", "True", "False", "None", "not", "self"})
+_ONLY_A_VALUE = ("", "")
 
 
 class Reference(Struct, frozen=True, gc=False):
@@ -57,10 +60,10 @@ def is_template(source: str, script: bool = False) -> bool:
 
 def compile_template(source: str, script: bool = False) -> Template:
     parts = _PLAIN_HOLE.split(source)
-    literals = tuple(parts[::2])
-    references = [Reference(tuple(_path(hole))) for hole in parts[1::2]]
-    is_plain = not any(reference.path[0] in RESERVED_NAMES for reference in references)
-    if is_plain and not is_template("_".join(literals), script) and "{{{" not in source:
+    literals, references = tuple(parts[::2]), tuple(map(_reference, parts[1::2]))
+    if literals == _ONLY_A_VALUE:
+        return _PlainTemplate(references, _ONLY_A_VALUE, True)
+    if not is_template("_".join(literals), script) and "{{{" not in source:
         return _PlainTemplate(references, literals, len(literals) == 2 and is_one_value(literals))
     from reach_flow.templates.lifting import compile_jinja
 
@@ -73,20 +76,22 @@ def compile_expression(source: str) -> Template:
 
 
 def is_one_expression(source: str) -> bool:
-    return not is_template(source) or compile_expression(source).literals == ("", "")
+    return not is_template(source) or compile_expression(source).literals == _ONLY_A_VALUE
 
 
 def is_one_value(literals: tuple[str, ...]) -> bool:
     # A YAML block (`|` or `>`) ends in a newline that its author did not mean as text.
-    return literals in (("", ""), ("", "\n"))
+    return literals in (_ONLY_A_VALUE, ("", "\n"))
 
 
-def _path(hole: str) -> list[str | int]:
-    return [int(part) if part.isdecimal() else part for part in _PATH_PART.findall(hole)]
+def _reference(hole: str) -> Reference:
+    if "[" not in hole:
+        return Reference(tuple(map(intern, hole.split("."))))
+    return Reference(tuple(int(part) if part.isdecimal() else part for part in _PATH_PART.findall(hole)))
 
 
 class _PlainTemplate(Struct, frozen=True, gc=False):
-    references: list[Reference]
+    references: tuple[Reference, ...]
     literals: tuple[str, ...]
     keeps_type: bool
 

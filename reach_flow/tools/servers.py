@@ -11,7 +11,7 @@ from reach_flow.core.names import suggest
 from reach_flow.core.values import Json, as_text
 from reach_flow.steps.mcp import Mcp
 from reach_flow.tools.tool import Call, HostContext, Tool
-from reach_flow.workflow.definition import DeclaredTool, Late, Leaf, render
+from reach_flow.workflow.definition import Computed, DeclaredTool, Leaf, render
 
 _LONGEST_NAME = 64
 
@@ -64,7 +64,7 @@ def _tool(name: str, server: str, about: Json, entry: DeclaredTool) -> Tool:
 
     def prepare(arguments: dict[str, Json]) -> Call:
         # Rendered late like any step's, so that the engine can keep secrets out of the fingerprint.
-        settings = Late(
+        settings = Computed(
             lambda scope: structs.replace(render(leaf.settings, scope), tool=own, arguments=arguments)
         )
         step = structs.replace(entry.step, body=structs.replace(leaf, settings=settings))

@@ -1,9 +1,9 @@
 """YAML nodes to values whose templates are compiled and checked."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from reach_flow.core.errors import StepError
 from reach_flow.core.source import Fault, Position
 from reach_flow.core.values import Spliced, as_text, brief, type_name
 from reach_flow.formats.yaml_tree import Node
@@ -16,7 +16,7 @@ from reach_flow.templates.template import (
     is_one_expression,
     is_template,
 )
-from reach_flow.workflow.definition import Late, render
+from reach_flow.workflow.definition import Computed, Late, render
 from reach_flow.workflow.reader import Reader
 from reach_flow.workflow.shapes import ANY, Shape
 from reach_flow.workflow.visibility import Visibility
@@ -35,9 +35,9 @@ class Compiler:
             return self._scalar(node, node.text, shape)
         if node.key_starts is None:
             elements = [self.value(element, shape.element or ANY) for element in node.value]
-            if Late not in map(type, elements):
+            if not any(isinstance(element, Late) for element in elements):
                 return elements
-            return Late(lambda scope: [render(element, scope) for element in elements])
+            return Computed(lambda scope: [render(element, scope) for element in elements])
         entries = {key: self.value(inner, shape.of_key(key)) for key, inner in node.value.items()}
         if any(map(is_template, entries)):
             keys = [
@@ -45,7 +45,7 @@ class Compiler:
                 for key, start in node.key_starts.items()
             ]
             pairs = list(zip(keys, entries.values(), strict=True))
-            return Late(
+            return Computed(
                 lambda scope: {as_text(render(key, scope)): render(inner, scope) for key, inner in pairs}
             )
         return late_mapping(entries)
@@ -67,16 +67,17 @@ class Compiler:
         """An expression with or without `{{ }}`, or plain data."""
         if not isinstance(node.value, str):
             return self.value(node)
-        template = self._compiled(node, compile_expression)
-        return template and Late(located(template.value, self.reader.at(node)))
+        position = self.reader.at(node)
+        template = self._compiled(node.value, position, compile_expression)
+        return template and Computed(template.value, position)
 
     def condition(self, node: Node, key: str) -> Any:
         expression = self.expression(node)
-        if type(expression) is Late and not is_one_expression(node.value):
+        if isinstance(expression, Late) and not is_one_expression(node.value):
             fix = "put the whole expression inside one {{ }}, or leave the braces out"
             self.reader.fault(node, f"`{key}` has text around its {{{{ }}}}, so it would always be true", fix)
-        if type(expression) is Late:
-            return Late(located(lambda scope: _truth(expression.render(scope), key), self.reader.at(node)))
+        if isinstance(expression, Late):
+            return Computed(lambda scope: _truth(expression.render(scope), key), self.reader.at(node))
         if not isinstance(node.value, bool | str):
             self.reader.fault(
                 node, f"`{key}` takes an expression, not {type_name(node.value)}", "write one in quotes"
@@ -88,19 +89,19 @@ class Compiler:
             if node.value is None and (shape.optional or not (shape.text or shape.spliced)):
                 return None
             return Spliced((text,)) if shape.spliced else text if shape.text else node.value
-        template = self._compiled(node, compile_template, shape.spliced)
-        if template is None:
-            return Late(lambda scope: None)
-        if shape.spliced:
-            return Late(located(template.spliced, self.reader.at(node)))
-        if shape is ANY:
-            return Late(located(template.value, self.reader.at(node)))
-        return Late(located(lambda scope: shape.fit(template.value(scope)), self.reader.at(node)))
-
-    def _compiled(self, node: Node, compile_: Callable[..., Template], *options: bool) -> Template | None:
         position = self.reader.at(node)
+        template = self._compiled(text, position, compile_template, shape.spliced)
+        if template is None:
+            return Computed(lambda scope: None)
+        if shape.spliced:
+            return Computed(template.spliced, position)
+        return Computed(template.value if shape is ANY else partial(_fitted, template, shape), position)
+
+    def _compiled(
+        self, text: str, position: Position, compile_: Callable[..., Template], *options: bool
+    ) -> Template | None:
         try:
-            template = compile_(node.text, *options)
+            template = compile_(text, *options)
         except BadTemplate as error:
             self.reader.faults.append(Fault(position.narrowed_to(error.near), error.message, error.fix))
             return None
@@ -110,31 +111,24 @@ class Compiler:
         return template
 
 
-def late_mapping(entries: dict[str, Any]) -> Any:
-    late = [(key, value.render) for key, value in entries.items() if type(value) is Late]
-    if not late:
-        return entries
+class _LateMapping(Late, frozen=True, gc=False):
+    entries: dict[str, Any]
+    late_keys: tuple[str, ...]
 
-    def render_entries(scope: Scope) -> dict[str, Any]:
-        rendered = entries.copy()
-        for key, render_one in late:
-            rendered[key] = render_one(scope)
+    def render(self, scope: Scope) -> dict[str, Any]:
+        rendered = self.entries.copy()
+        for key in self.late_keys:
+            rendered[key] = rendered[key].render(scope)
         return rendered
 
-    return Late(render_entries)
+
+def late_mapping(entries: dict[str, Any]) -> Any:
+    late_keys = [key for key, value in entries.items() if isinstance(value, Late)]
+    return _LateMapping(entries, tuple(late_keys)) if late_keys else entries
 
 
-def located(render_value: Callable[[Scope], Any], position: Position) -> Callable[[Scope], Any]:
-    """Makes a failure point at its template."""
-
-    def render_located(scope: Scope) -> Any:
-        try:
-            return render_value(scope)
-        except StepError as error:
-            error.position = error.position or position.narrowed_to(getattr(error, "near", ""))
-            raise
-
-    return render_located
+def _fitted(template: Template, shape: Shape, scope: Scope) -> Any:
+    return shape.fit(template.value(scope))
 
 
 def _truth(value: Any, key: str) -> bool:

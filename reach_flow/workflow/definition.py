@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 
 from reach_flow.core import addresses
+from reach_flow.core.errors import StepError
 from reach_flow.core.kind import StepKind
 from reach_flow.core.settings import Settings
 from reach_flow.core.source import Position
@@ -23,11 +24,26 @@ if TYPE_CHECKING:
 class Late(Struct, frozen=True, gc=False):
     """A value with templates in it. Any other object stands for itself."""
 
-    render: Callable[[Scope], Any]
+    def render(self, scope: Scope) -> Any:
+        raise NotImplementedError
+
+
+class Computed(Late, frozen=True, gc=False):
+    compute: Callable[[Scope], Any]
+    position: Position | None = None
+    """Where a failure points."""
+
+    def render(self, scope: Scope) -> Any:
+        try:
+            return self.compute(scope)
+        except StepError as error:
+            if self.position and not error.position:
+                error.position = self.position.narrowed_to(getattr(error, "near", ""))
+            raise
 
 
 def render(value: Any, scope: Scope) -> Any:
-    return value.render(scope) if type(value) is Late else value
+    return value.render(scope) if isinstance(value, Late) else value
 
 
 class Leaf(Struct, frozen=True, gc=False):

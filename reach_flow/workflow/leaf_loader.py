@@ -16,7 +16,7 @@ from reach_flow.core.source import Fault
 from reach_flow.formats.yaml_tree import Node
 from reach_flow.templates.template import Scope
 from reach_flow.workflow.compiler import Compiler, late_mapping
-from reach_flow.workflow.definition import Late, Leaf, render
+from reach_flow.workflow.definition import Computed, Late, Leaf, render
 from reach_flow.workflow.reader import read_text
 from reach_flow.workflow.shapes import Shape, shape_of
 
@@ -53,15 +53,19 @@ class LeafLoader:
         self._nodes: dict[str, Node] = {}
         self._prompt_files: PromptFiles | None = None
         self._step_start = 0
+        self._existing: set[str] = set()
 
     def is_written(self, field: str) -> bool:
         return field in self._nodes
 
     def may_exist(self, path: str) -> bool:
+        if path in self._existing or os.path.exists(self.root / path):
+            self._existing.add(path)
+            return True
         above = self._reader.source.text
         name = re.escape(os.path.basename(path))
         # A step that only uses the file in the same way (`job.py:main`) does not make it.
-        return os.path.exists(self.root / path) or bool(
+        return bool(
             re.compile(rf"(?<!prompt_file: )(?<![\w.-]){name}(?![\w:])").search(above, 0, self._step_start)
         )
 
@@ -88,7 +92,7 @@ class LeafLoader:
                     step, name, f"`{name}` needs `{key}`", f"write `{name}: {{{key}: ...}}`"
                 )
         if len(self._reader.faults) > faults:
-            return Leaf(name, kind, Late(lambda scope: None))
+            return Leaf(name, kind, Computed(lambda scope: None))
         return Leaf(name, kind, _settings(kind, values, bool(names)), kind.may_be_effect(known, self))
 
     def _setting_nodes(self, name: str, kind: type[StepKind], step: Node) -> dict[str, Node]:
@@ -97,12 +101,15 @@ class LeafLoader:
             nodes = dict(self._reader.mapping(node, f"`{name}`", fields_of(kind)))
         else:
             nodes = {kind.shorthand: node} if node.text != "" or kind.always_shorthand else {}
-        return nodes | {key: step.value[key] for key in kind.beside if key in step.value}
+        for key in kind.beside:
+            if key in step.value:
+                nodes[key] = step.value[key]
+        return nodes
 
     def _known(self, values: dict[str, Any], fields: dict[str, Field]) -> dict[str, Any]:
         known = {}
         for key, value in values.items():
-            if type(value) is not Late:
+            if not isinstance(value, Late):
                 try:
                     known[key] = msgspec.convert(value, fields[key].annotation, strict=False)
                 except msgspec.ValidationError as error:
@@ -132,21 +139,26 @@ class LeafLoader:
                 self._reader.fault(node, f"cannot read {path}: {error}")
 
 
-def _settings(kind: type[StepKind], values: dict[str, Any], with_names: bool) -> StepKind | Late:
-    given = late_mapping(values)
-    if type(given) is not Late:
-        return msgspec.convert(given, kind, strict=False)
+class _LateSettings(Late, frozen=True, gc=False):
+    kind: type[StepKind]
+    given: Late
+    names: Any
+    """More names for its templates."""
 
-    def render_settings(scope: Scope) -> StepKind:
-        names = render(values["with"], scope) if with_names else None
+    def render(self, scope: Scope) -> StepKind:
+        if self.names and isinstance(names := render(self.names, scope), dict):
+            scope = scope | names
         try:
-            return msgspec.convert(
-                given.render(scope | names if isinstance(names, dict) else scope), kind, strict=False
-            )
+            return msgspec.convert(self.given.render(scope), self.kind, strict=False)
         except msgspec.ValidationError as error:
             raise StepError(f"a setting, once rendered: {_explain(error)}", permanent=True) from None
 
-    return Late(render_settings)
+
+def _settings(kind: type[StepKind], values: dict[str, Any], with_names: bool) -> StepKind | Late:
+    given = late_mapping(values)
+    if isinstance(given, Late):
+        return _LateSettings(kind, given, values["with"] if with_names else None)
+    return msgspec.convert(given, kind, strict=False)
 
 
 def _explain(error: msgspec.ValidationError) -> str:

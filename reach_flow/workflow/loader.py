@@ -105,7 +105,9 @@ class _Loader:
             visibility.all_ids = set(_step_ids(keys["steps"]))
             leaves = LeafLoader(compiler, self.project.root, settings)
             steps = StepLoader(compiler, leaves, self.kinds, load_call)
-            block, level = steps.block(keys["steps"])
+            # So that nothing else holds on to the steps' nodes.
+            reader.root.value = keys
+            block, level = steps.block(keys.pop("steps"))
             visibility.levels.append(level)
             outputs = compiler.value(keys["outputs"]) if "outputs" in keys else None
             hooks = steps.hooks(keys.get("hooks"))

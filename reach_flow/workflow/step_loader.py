@@ -11,13 +11,13 @@ from reach_flow.core.addresses import HOOK_NAMES
 from reach_flow.core.errors import StepError
 from reach_flow.core.kind import StepKind
 from reach_flow.core.names import suggest
-from reach_flow.core.source import Position
+from reach_flow.core.source import Fault, Position
 from reach_flow.core.values import type_name
 from reach_flow.formats.yaml_tree import Node
 from reach_flow.templates.template import RESERVED_NAMES, Scope, is_template
-from reach_flow.workflow.compiler import Compiler, late_mapping, located
+from reach_flow.workflow.compiler import Compiler, late_mapping
 from reach_flow.workflow.conduct import CONDUCT_KEYS, ConductLoader, missing_key
-from reach_flow.workflow.definition import PLAIN, Block, Call, Late, Leaf, Loop, Step, Workflow
+from reach_flow.workflow.definition import PLAIN, Block, Call, Computed, Late, Leaf, Loop, Step, Workflow
 from reach_flow.workflow.leaf_loader import LeafLoader, fields_of
 from reach_flow.workflow.output_rules import RULE_KEYS, load_output_rules
 from reach_flow.workflow.policy import POLICY_KEYS, Policy, parse_count
@@ -39,7 +39,6 @@ COMMON_KEYS = (
     *RULE_KEYS,
     *CONDUCT_KEYS,
 )
-_RESULT_KEYS = ("output", "status", "error", "output_file")
 _CONTAINERS = ("steps", "workflow")
 _ID = re.compile(r"\w+")
 _EMPTY = Block(())
@@ -63,8 +62,8 @@ class StepLoader:
         self._load_call = load_call
         self.tools = tools or ToolLoader(leaves.settings.tools, self._visibility, self._tool_body)
         self._conducts = ConductLoader(compiler, leaves, kinds)
-        self._inputs_of: dict[str, list[str]] = {}
-        self._ids: dict[str, Node] = {}
+        self._inputs_of: dict[str, tuple[str, ...]] = {}
+        self._ids: dict[str, Position] = {}
         self._default_policy = cache(self._policy_of_kind)
 
     def block(self, node: Node) -> tuple[Block, Level]:
@@ -76,7 +75,10 @@ class StepLoader:
             )
             return _EMPTY, level
         self._visibility.levels.append(level)
-        steps = [self._step(entry, level, place) for place, entry in enumerate(node.value)]
+        # Each entry is let go once it is loaded, so a long workflow is never in memory twice.
+        entries = node.value[::-1]
+        del node
+        steps = [self._step(entries.pop(), level, place) for place in range(len(entries))]
         self._visibility.levels.pop()
         followers: list[list[int]] = [[] for _ in steps]
         for place, step in enumerate(steps):
@@ -90,7 +92,8 @@ class StepLoader:
         for name, steps in self._reader.mapping(node, "`hooks`", HOOK_NAMES).items():
             groups.append(Step(name, self._reader.at(steps), self.block(steps)[0], (), Policy(), until=True))
         for taken in self._ids.keys() & HOOK_NAMES if groups else ():
-            self._reader.fault(self._ids[taken], f'the id "{taken}" is that of a hook', "rename the step")
+            fault = Fault(self._ids[taken], f'the id "{taken}" is that of a hook', "rename the step")
+            self._reader.faults.append(fault)
         return Block(tuple(groups)) if groups else None
 
     def _step(self, node: Node, level: Level, place: int) -> Step | None:
@@ -102,7 +105,8 @@ class StepLoader:
         name = self._kind_name(node)
         kind = self._kinds[name] if name and name not in _CONTAINERS else None
         keys = self._keys(node, name, kind)
-        step_id = self._id(node)
+        position = self._reader.at(keys.get("id", node))
+        step_id = self._id(node, position)
         level.needs = self._needs(keys, level, place)
         inner, named = Level(), self._visibility.named_steps
         start = len(named)
@@ -123,12 +127,11 @@ class StepLoader:
                 gives_text = not (kind and kind.parses_output)
                 rules = load_output_rules(self._compiler, keys, self._leaves.root, gives_text)
                 until = self._until(keys["repeat"], inner) if "repeat" in keys else None
-        self._inputs_of[step_id] = named[start:]
+        self._inputs_of[step_id] = tuple(named[start:])
         if loop:
             loop = structs.replace(
                 loop, feeders=self._feeding(named[start:after_items]).difference(named[after_items:])
             )
-        position = self._reader.at(keys.get("id", node))
         step = Step(
             step_id, position, body, tuple(sorted(level.needs)), policy, when, loop, until, rules, conduct
         )
@@ -170,7 +173,12 @@ class StepLoader:
         beside = kind.beside if kind else () if name == "steps" else ("with",)
         keys: dict[str, Node] = node.value
         for key in keys:
-            if key in (name, *COMMON_KEYS, *beside) or key in self._kind_names or key.startswith("x-"):
+            if (
+                key in self._kind_names
+                or key in COMMON_KEYS
+                or key in (name, *beside)
+                or key.startswith("x-")
+            ):
                 continue
             if kind and key in fields_of(kind):
                 fix = f"put it under the kind: `{name}: {{{kind.shorthand}: ..., {key}: ...}}`"
@@ -183,7 +191,7 @@ class StepLoader:
             )
         return keys
 
-    def _id(self, node: Node) -> str:
+    def _id(self, node: Node, position: Position) -> str:
         id_node = node.value.get("id")
         if id_node is None and "name" not in node.value:
             self._reader.fault(
@@ -194,12 +202,12 @@ class StepLoader:
             fix = f'write "{re.sub(r"[^0-9A-Za-z_一-鿿]+", "_", step_id)}"'
             self._reader.fault(id_node, f'the id "{step_id}" may hold only letters, digits and _', fix)
         elif step_id in self._ids:
-            line = self._reader.at(self._ids[step_id]).line
+            line = self._ids[step_id].line
             self._reader.fault(
                 id_node, f'the id "{step_id}" is used twice', f"it is also on line {line}: rename one"
             )
         elif step_id:
-            self._ids[step_id] = id_node
+            self._ids[step_id] = position
         return step_id
 
     def _needs(self, keys: dict[str, Node], level: Level, place: int) -> set[int]:
@@ -273,9 +281,11 @@ class StepLoader:
 
     def _policy(self, keys: dict[str, Node], kind: type[StepKind] | None) -> Policy | Late:
         default = self._default_policy(kind)
+        if "repeat" not in keys and keys.keys().isdisjoint(POLICY_KEYS.keys()):
+            return default
         given = late_mapping(dict(self._policy_settings(keys)))
-        if type(given) is Late:
-            return Late(lambda scope: structs.replace(default, **given.render(scope)))
+        if isinstance(given, Late):
+            return Computed(lambda scope: structs.replace(default, **given.render(scope)))
         return structs.replace(default, **given) if given else default
 
     def _policy_settings(self, keys: dict[str, Node]) -> Iterator[tuple[str, Any]]:
@@ -288,7 +298,7 @@ class StepLoader:
 
     def _parsed(self, node: Node, key: str, parse: Callable[[Any], Any]) -> Any:
         value = self._compiler.value(node)
-        if type(value) is not Late:
+        if not isinstance(value, Late):
             return self._reader.parsed(node, f"`{key}`", parse, value)
         return _parsed_later(value, key, parse, self._reader.at(node))
 
@@ -305,7 +315,7 @@ class StepLoader:
             if name not in workflow.inputs:
                 fix = suggest(name, workflow.inputs, "inputs")
                 self._reader.key_fault(keys["with"], name, f'{workflow.path.name} has no input "{name}"', fix)
-            elif type(value := self._compiler.value(node)) is Late:
+            elif isinstance(value := self._compiler.value(node), Late):
                 values[name] = value
             else:
                 spec = workflow.inputs[name]
@@ -327,10 +337,15 @@ class StepLoader:
             extras = ("results", "rows")
         elif step.until is not None:
             extras = (*extras, "rounds")
-        level.places[step.id], level.keys[step.id] = place, _RESULT_KEYS + extras
+        level.places[step.id], level.keys[step.id] = place, _result_keys(extras)
         if step.shares_steps:
             level.places.update(dict.fromkeys(inner.places, place))
             level.keys.update(inner.keys)
+
+
+@cache
+def _result_keys(extras: tuple[str, ...]) -> tuple[str, ...]:
+    return ("output", "status", "error", "output_file", *extras)
 
 
 def _tool_names(node: Node, kind: type[StepKind]) -> list[str] | None:
@@ -354,4 +369,4 @@ def _parsed_later(value: Late, key: str, parse: Callable[[Any], Any], position: 
         except ValueError as error:
             raise StepError(f"`{key}`: {error}", permanent=True) from None
 
-    return Late(located(render_parsed, position))
+    return Computed(render_parsed, position)

@@ -8,7 +8,7 @@ from reach_flow.core.values import Json, digest, encode_sorted
 from reach_flow.formats.yaml_tree import Node
 from reach_flow.templates.lookup import MISSING, member
 from reach_flow.templates.template import RESERVED_NAMES, Reference, Scope
-from reach_flow.workflow.definition import DeclaredTool, Late, Step
+from reach_flow.workflow.definition import Computed, DeclaredTool, Step
 from reach_flow.workflow.inputs import read_inputs
 from reach_flow.workflow.policy import POLICY_KEYS
 from reach_flow.workflow.reader import Reader
@@ -90,7 +90,7 @@ class ToolLoader:
             reader.text(keys.get("description"), "`description`") or "",
             parameters,
             reader.flag(keys.get("approve"), "approve"),
-            Late(lambda scope: [text, *(_value_of(each, scope) for each in outer)]),
+            Computed(lambda scope: [text, *(_value_of(each, scope) for each in outer)]),
         )
 
 

@@ -1,7 +1,7 @@
 """What a template may name where it stands, and which steps it thereby waits for."""
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
+from typing import Self
 
 from reach_flow.core.names import suggest
 from reach_flow.core.source import Fault, Position
@@ -33,6 +33,7 @@ class Visibility:
         self, names: Collection[str], inputs: Collection[str] = (), secrets: Collection[str] = ()
     ) -> None:
         self.names = set(names)
+        self._outer_names: list[set[str]] = []
         self.levels: list[Level] = []
         self.used: set[object] = set()
         self.references: list[Reference] = []
@@ -42,12 +43,18 @@ class Visibility:
         self.all_ids: Collection[str] = ()
         self._keys = {"inputs": inputs, "secrets": secrets, "session": SESSION_KEYS}
 
-    @contextmanager
-    def naming(self, *names: str) -> Iterator[None]:
-        outer = self.names
-        self.names = outer.union(names)
-        yield
-        self.names = outer
+    def naming(self, *names: str) -> Self:
+        """For a `with` block in which these exist too."""
+        self._outer_names.append(self.names)
+        if names:
+            self.names = self.names.union(names)
+        return self
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *exception: object) -> None:
+        self.names = self._outer_names.pop()
 
     def allow_outcome(self) -> None:
         """From here on, in `hooks`."""
