@@ -6,6 +6,7 @@ escaped, so data from outside can never conjure a secret.
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 from urllib.parse import quote, quote_plus
 
 from reach_flow.core.errors import StepError
@@ -22,6 +23,7 @@ _SECRET_ENDINGS = ("KEY", "TOKEN", "SECRET", "PASSWORD")
 _SHORTEST_GUESSED = 16
 _SHORTEST_PART = 8
 _SHORTEST_NUMBER = 4
+_LONGEST_REMEMBERED = 200
 
 
 def guess_secrets(environment: Mapping[str, str], key_names: Iterable[str | None] = ()) -> dict[str, str]:
@@ -47,12 +49,20 @@ class Secrets:
                 self._by_text.setdefault(text, label)
         self._pattern = re.compile("|".join(map(re.escape, sorted(self._by_text, key=len, reverse=True))))
         self._encoded = [encode(text)[1:-1] for text in self._by_text]
+        # Most parts of a fingerprint are the same for every item.
+        self._digest_of_text = lru_cache(256)(lambda text: digest(self.seal(text)))
 
     def digest(self) -> str:
         """Changes with any secret from the environment."""
         return digest(
             encode(sorted(pair for pair in self._by_label.items() if not pair[0].startswith(FETCHED)))
         )
+
+    def digest_of(self, value: Json) -> str:
+        """Of the sealed value, so that a new secret is no change."""
+        if type(value) is str and len(value) <= _LONGEST_REMEMBERED:
+            return self._digest_of_text(value)
+        return digest(self.seal(value))
 
     def is_named(self, name: str) -> bool:
         return name in self._by_label

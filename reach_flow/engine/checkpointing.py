@@ -172,8 +172,9 @@ async def _execute(ctx: Context, verdict: Verdict) -> Result:
     if (old or visit.policy.cache is not None) and (recalled := recall(ctx)):
         return await commit(ctx, recalled)
     try:
-        with suppress(Unforeseeable):
-            reveal(ctx)
+        if ctx.is_concealed:
+            with suppress(Unforeseeable):
+                reveal(ctx)
         if run.plan and (foreseen := run.plan.foresee(ctx, verdict)):
             return foreseen
         if ctx.once:

@@ -4,16 +4,14 @@ from collections.abc import Mapping
 
 from reach_flow.core.errors import StepError
 from reach_flow.core.secrets import Secrets
-from reach_flow.core.values import Json, decode, digest, encode
+from reach_flow.core.values import Json, decode, encode
 
 _ABOUT_THE_REPLY = ("`parse`", "`output_schema`", "`fail_if`")
 
 
 def fingerprint_of(parts: Mapping[str, Json], secrets: Secrets) -> bytes:
-    """Sealed, so that a new secret is no change."""
-    seal = secrets.seal
     try:
-        return encode({name: digest(seal(parts[name])) for name in sorted(parts)})
+        return encode({name: secrets.digest_of(parts[name]) for name in sorted(parts)})
     except (ValueError, RecursionError) as error:
         raise StepError(f"a setting cannot be stored as JSON: {error}", permanent=True) from None
 

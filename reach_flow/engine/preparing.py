@@ -28,9 +28,8 @@ def prepare(ctx: Context) -> None:
 
 
 def reveal(ctx: Context) -> None:
-    if ctx.is_concealed:
-        _render(ctx)
-        ctx.is_concealed = False
+    _render(ctx)
+    ctx.is_concealed = False
 
 
 def _render(ctx: Context) -> dict[str, Json]:

@@ -200,9 +200,7 @@ class _TreeBuilder:
             if merged:
                 merged.discard(key)
             entries[key], key_starts[key] = value, key_start
-        return Node(
-            entries, start, event.end_mark.index, None, key_starts, self.nodes - before + 1, height + 1
-        )
+        return Node(entries, start, _end_of(event), None, key_starts, self.nodes - before + 1, height + 1)
 
     def merge(
         self, value: Node, entries: dict[str, Node], key_starts: dict[str, int], merged: set[str]

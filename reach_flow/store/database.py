@@ -62,10 +62,11 @@ class Database:
     ) -> None:
         """All of them or none, on disk when this returns. `then` reads and writes in the same transaction."""
         try:
-            with self.lock, self.connection:
-                if len(statements) == 1 and not then:
+            if len(statements) == 1 and not then:
+                with self.lock:
                     self.connection.execute(*statements[0])
-                    return
+                return
+            with self.lock, self.connection:
                 self.connection.execute("BEGIN IMMEDIATE")
                 for sql, group in groupby(statements, itemgetter(0)):
                     self.connection.executemany(sql, map(itemgetter(1), group))

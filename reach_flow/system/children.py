@@ -53,6 +53,7 @@ class Children:
         self._running: dict[int, Child] = {}
         self._signals_on_their_way: deque[asyncio.Future[None]] = deque()
         self._left_open: set[Reader] = set()
+        self._last_env: tuple[dict[str, str], dict[bytes, bytes]] = {}, {}
 
     def warm_up(self) -> None:
         # If it cannot start now, the first child's start says why.
@@ -70,7 +71,7 @@ class Children:
         """Start a child without waiting. `files[n]` becomes its descriptor n, and is closed here."""
         child = Child(next(self._numbers), files.values(), on_end)
         try:
-            request = (wire.START, child.number, *_as_bytes(argv, cwd, env), list(files))
+            request = (wire.START, child.number, *self._as_bytes(argv, cwd, env), list(files))
             (self._channel or self._start_supervisor()).send(request, list(files.values()))
         except OSError as error:
             child.start_error = error
@@ -111,6 +112,19 @@ class Children:
         finally:
             while self._left_open:
                 self._left_open.pop().close()
+
+    def _as_bytes(
+        self, argv: Sequence[str], cwd: Path, env: Mapping[str, str]
+    ) -> tuple[list[bytes], bytes, dict[bytes, bytes]]:
+        encode = os.fsencode
+        if not argv:
+            raise OSError(errno.ENOENT, "no program was named")
+        try:
+            if env != self._last_env[0]:
+                self._last_env = dict(env), {encode(name): encode(value) for name, value in env.items()}
+            return [encode(word) for word in argv], encode(cwd.absolute()), self._last_env[1]
+        except UnicodeEncodeError as error:
+            raise OSError(errno.EINVAL, f"text cannot be passed in the {error.encoding} encoding") from None
 
     def _start_supervisor(self) -> Channel:
         channel = Channel(self._on_event, self._on_supervisor_end)
@@ -164,16 +178,3 @@ class Children:
                     os.killpg(child.pid, signal.SIGKILL)
             child.end()
         self._supervisor_ended.set()
-
-
-def _as_bytes(
-    argv: Sequence[str], cwd: Path, env: Mapping[str, str]
-) -> tuple[list[bytes], bytes, dict[bytes, bytes]]:
-    encode = os.fsencode
-    if not argv:
-        raise OSError(errno.ENOENT, "no program was named")
-    try:
-        variables = {encode(name): encode(value) for name, value in env.items()}
-        return [encode(word) for word in argv], encode(cwd.absolute()), variables
-    except UnicodeEncodeError as error:
-        raise OSError(errno.EINVAL, f"text cannot be passed in the {error.encoding} encoding") from None

@@ -114,7 +114,8 @@ class Channel(Reader):
                 # The other side is gone, which the reading half reports.
                 outgoing.clear()
                 self.hang_up()
-        self._set_blocked(bool(outgoing))
+        if outgoing or self._is_blocked:
+            self._set_blocked(bool(outgoing))
 
     def _set_blocked(self, is_blocked: bool) -> None:
         if is_blocked and not self._is_blocked:

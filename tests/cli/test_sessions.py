@@ -83,3 +83,19 @@ def test_settings_layers_and_the_stored_model(project, server):
     project.run("--model", "d")
     project.run()
     assert [request.json["model"] for request in server.requests] == ["a", "b", "c", "d"]
+
+
+def test_show_lists_each_step_once_whatever_sorts_between_the_items_of_a_loop(project):
+    project.flow("""
+        steps:
+          - {id: a_b, set: 1}
+          - {id: a, for_each: ["", "x#1", "]"], set: 1}
+          - {id: aZ, repeat: {until: "last is not none", max: 3}, set: 1}
+          - {id: aZ1, steps: [{id: inner, for_each: [1, 2], set: 1}, {id: 后, when: false, set: 1}]}
+    """)
+    project.run()
+    steps = project.json("show", "abc")["steps"]
+    assert {step["step"]: sum(step["counts"].values()) for step in steps} == {
+        **dict.fromkeys(["a_b", "a", "aZ", "aZ1", "aZ1.inner", "aZ1.后"], 1),
+        "a[]": 3, "aZ#": 2, "aZ1.inner[]": 2,
+    }

@@ -85,3 +85,19 @@ def test_templates_of_one_shape_read_their_own_steps_and_leave_text_alone(projec
     assert project.run()["output"] == "steps.a.output steps.a.output }}3"
     project.edit("w.yaml", "steps.b.output + 1", "steps.b.output / 0")
     assert "steps.b.output / 0" in project.run(code=1)["error"]
+
+
+def test_a_list_of_outputs_keeps_its_order_and_is_told_from_a_subscript(project):
+    project.flow("""
+        steps:
+          - {id: a, set: 1}
+          - {id: 乙, set: [5, 6]}
+          - id: c
+            set:
+              - "{{ [steps.乙.output,steps.a.output, steps.a.output] }}"
+              - "{{ [steps.a.output, steps.乙.output] | last | sum }}"
+              - "{{ [steps.a.output] }}"
+              - "{{ steps.乙.output[steps.a.output] }}"
+              - "{{ steps.乙.output[steps.a.output, steps.a.output] | default('none') }}"
+    """)
+    assert project.run()["output"] == [[[5, 6], 1, 1], 11, [1], 6, "none"]

@@ -35,6 +35,8 @@ class MessageBuffer:
     def feed(self, chunk: bytes) -> "list[Any]":
         """The messages that this chunk completes."""
         waiting = self._bytes
+        if not waiting and len(chunk) == _HEADER + int.from_bytes(chunk[:_HEADER]):
+            return [marshal.loads(chunk[_HEADER:])]
         waiting += chunk
         messages = []
         while len(waiting) >= (end := _HEADER + int.from_bytes(waiting[:_HEADER])):
