@@ -82,7 +82,7 @@ def test_an_upload_survives_a_redirect_and_follows_its_file(project, server):
         ({"Content-Type": "text/html; charset=gb2312"}, "朱镕基".encode("gbk"), "朱镕基"),
         ({"Content-Type": "application/json"}, b"\xef\xbb\xbf[1]", [1]),
         ({"Content-Type": "application/json"}, b"", ""),
-        ({"Content-Type": "text/plain", "Content-Encoding": "gzip"}, gzip.compress(b"007"), "007"),
+        ({"Content-Type": "text/plain", "Content-Encoding": "gzip"}, gzip.compress(b"007", mtime=0), "007"),
     ],
 )
 def test_a_reply_is_decoded(project, server, headers, body, output):
