@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 _FRAME_SECONDS = 0.15
 _FIRST_LINE_SECONDS = 5
 _LONGEST_SILENCE_SECONDS = 60
+_BACKLOG_SECONDS = 0.02
+_ROUTINE = {events.Started, events.Finished, events.Spent}
 _FULL_REPORTS = 2
 _MOST_SHOWN = 10
 """Of the failures or retries of one step's items. `show` and `logs` have them all."""
@@ -36,6 +38,7 @@ class Progress:
         self._was = ""
         self._is_asking = False
         self._held_back: list[str] = []
+        self._backlog: list[events.Event] = []
         self._waiting: list[events.Waits] = []
         self._active: dict[str, Activity] = {}
         self._shown: dict[tuple[str, str], int] = {}
@@ -63,17 +66,31 @@ class Progress:
 
     def __exit__(self, *exception: object) -> None:
         self._timer.cancel()
+        self._catch_up()
         self._end_streamed_line()
         if self._bars:
             self._bars.close()
 
     def hear(self, event: events.Event) -> None:
-        self._handlers[type(event)](event)
+        if type(event) not in _ROUTINE:
+            self._catch_up()
+            self._handlers[type(event)](event)
+            return
+        # Quick steps are told of together, which costs a fraction of doing so between their commits.
+        if not self._backlog:
+            asyncio.get_running_loop().call_later(_BACKLOG_SECONDS, self._catch_up)
+        self._backlog.append(event)
+
+    def _catch_up(self) -> None:
+        backlog, self._backlog = self._backlog, []
+        for event in backlog:
+            self._handlers[type(event)](event)
 
     async def ask(self, question: str) -> str | None:
         """Nothing else is printed until it is answered."""
         from reach_flow.cli.asking import read_answer
 
+        self._catch_up()
         if self._bars:
             self._bars.close()
         self._end_streamed_line()

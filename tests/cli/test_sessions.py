@@ -97,5 +97,7 @@ def test_show_lists_each_step_once_whatever_sorts_between_the_items_of_a_loop(pr
     steps = project.json("show", "abc")["steps"]
     assert {step["step"]: sum(step["counts"].values()) for step in steps} == {
         **dict.fromkeys(["a_b", "a", "aZ", "aZ1", "aZ1.inner", "aZ1.后"], 1),
-        "a[]": 3, "aZ#": 2, "aZ1.inner[]": 2,
+        "a[]": 3,
+        "aZ#": 2,
+        "aZ1.inner[]": 2,
     }
