@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 
 from reach_flow.core.values import Json
+from reach_flow.templates.shell.filling import words_of
 from reach_flow.templates.shell.programs import invocation, is_interpreter
-from reach_flow.templates.shell.rendering import words_of
 from reach_flow.templates.shell.syntax import UNKNOWN, Script
 
 _LONGEST_PATH = 1024

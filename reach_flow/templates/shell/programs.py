@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 from msgspec import Struct
 
@@ -89,6 +90,22 @@ def is_interpreter(program: str) -> bool:
     return program in _INTERPRETERS
 
 
+def is_counter(program: str, words: Sequence[str]) -> bool:
+    """Whether the command prints a count in place of what it reads."""
+    return program == "wc" or (program == "grep" and "-c" in words)
+
+
+def xargs_fills_code(words: Sequence[str], call: Invocation) -> bool:
+    """Whether an `xargs` before the program puts its input where the code goes."""
+    before = words[: call.start]
+    if not any(program_name(word) == "xargs" for word in before):
+        return False
+    if not call.code:
+        return is_interpreter(call.program) and call.script is None and call.module is None
+    marks = ["{}", *(word[2:] or after for word, after in pairwise([*before, ""]) if word.startswith("-I"))]
+    return any(mark in words[at] for mark in marks for at in call.code)
+
+
 def invocation(words: Sequence[str], start: int = 0) -> Invocation:
     if start >= len(words):
         return Invocation("", start)
@@ -109,7 +126,7 @@ def invocation(words: Sequence[str], start: int = 0) -> Invocation:
     elif program == "parallel":
         found.code = rest[: next((n for n, at in enumerate(rest) if words[at].startswith(":::")), None)]
     elif program in ("source", ".") and rest:
-        found.script, found.runs_stdin = rest[0], words[rest[0]] == "/dev/stdin"
+        found.script, found.runs_stdin = rest[0], _is_stream(words[rest[0]])
     elif program in ("ssh", "sqlite3", "duckdb"):
         valued = _SSH_VALUED if program == "ssh" else "-separator -nullvalue -init -cmd"
         target = _first_operand(words, start + 1, valued)
@@ -138,6 +155,10 @@ def _wrapped(words: Sequence[str], start: int, program: str) -> Invocation:
     # xargs keeps stdin for itself.
     found.runs_stdin = found.runs_stdin and program != "xargs"
     return found
+
+
+def _is_stream(path: str) -> bool:
+    return path in ("-", "/dev/stdin") or path.startswith(("/dev/fd/", "/proc/self/fd/"))
 
 
 def _first_operand(words: Sequence[str], at: int, valued: str) -> int:
@@ -192,7 +213,7 @@ def _interpreted(words: Sequence[str], found: Invocation, rules: _Interpreter) -
         found.code = [at for at in code if at < len(words)]
     elif rules.operand_is_code or (rules is _SHELL and "c" in letters):
         found.code = operands[:1]
-    elif not operands or words[operands[0]] in ("-", "/dev/stdin") or (rules is _SHELL and "s" in letters):
+    elif not operands or _is_stream(words[operands[0]]) or (rules is _SHELL and "s" in letters):
         found.runs_stdin = True
     else:
         found.script = operands[0]

@@ -8,9 +8,12 @@ from msgspec import Struct
 
 from reach_flow.core.errors import StepError
 from reach_flow.core.values import Json, Spliced, as_text, brief
+from reach_flow.templates.shell.exposure import check_exposed
+from reach_flow.templates.shell.filling import text_of
+from reach_flow.templates.shell.filling import words_of as words_of
 from reach_flow.templates.shell.hazards import analyse_script, code_of
 from reach_flow.templates.shell.programs import invocation
-from reach_flow.templates.shell.syntax import HOLE, Command, Hole, Script, Word
+from reach_flow.templates.shell.syntax import Command, Hole, Script
 
 _AS_DATA = "pass it through `env` or `stdin` and read it from there; `| raw` pastes it in as code"
 _REFERENCES = {"bare": '"${%s}"', "double": "${%s}", "single": "'\"${%s}\"'", "ansi": "'\"${%s}\"$'"}
@@ -47,18 +50,8 @@ def check_values(script: Script, values: Sequence[Json]) -> None:
     if len(values) > 1 or (values and isinstance(values[0], list)):
         for command in script.commands:
             _check_command(command, values)
-
-
-def words_of(word: Word, values: Sequence[Json]) -> list[str]:
-    """What a word becomes: one word, or any number for a bare list."""
-    if not word.holes:
-        return [word.text]
-    first = word.holes[0]
-    if first.spreads and isinstance(values[first.index], list):
-        return [as_text(element) for element in values[first.index]]
-    start, *rest = word.text.split(HOLE)
-    filled = (_text(hole, values[hole.index]) + after for hole, after in zip(word.holes, rest, strict=True))
-    return [start + "".join(filled)]
+    if script.exposed:
+        check_exposed(script, values)
 
 
 def without_nul(text: str) -> str:
@@ -101,14 +94,9 @@ def render_script(source: Spliced) -> Rendered:
         elif hole.spreads and isinstance(value, list):
             parts.append(" ".join([refer(hole, as_text(element)) for element in value]))
         else:
-            parts.append(refer(hole, _text(hole, value)))
+            parts.append(refer(hole, text_of(hole, value)))
     text = "".join(parts) + source.literals[-1]
     return Rendered(text, _WITHOUT_EXPORT % "\n".join(assignments) if assignments else "")
-
-
-def _text(hole: Hole, value: Json) -> str:
-    # Outside quotes a backslash only protects the next character, and is dropped.
-    return ("" if (hole.prefix, hole.quoting) == ("\\", "bare") else hole.prefix) + as_text(value)
 
 
 def _integer(value: Json, place: str) -> int:

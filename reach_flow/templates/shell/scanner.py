@@ -1,8 +1,22 @@
 """Reads a script just far enough to know its commands, their words, and how each value is quoted."""
 
 import re
+from contextlib import suppress
 
-from reach_flow.templates.shell.syntax import HOLE, UNKNOWN, Command, Hole, Quoting, Script, Word, use_of
+from reach_flow.templates.shell.cursor import Cursor, Unreadable
+from reach_flow.templates.shell.nesting import Nesting
+from reach_flow.templates.shell.syntax import (
+    ANY_VARIABLE,
+    HOLE,
+    UNKNOWN,
+    Command,
+    Hole,
+    Quoting,
+    Script,
+    Sink,
+    Word,
+    use_of,
+)
 
 _BLANKS = re.compile(r"(?:[ \t]|\\\n)*")
 _REDIRECT = re.compile(r"(?:\d*|&)(<<<|<<-|<<|>>|<>|>\||[<>]&|[<>](?!\())")
@@ -15,19 +29,16 @@ _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*|[0-9$?!#*@-]")
 _PARAMETER = re.compile(r"([#!]?)(\w+|[$?!#*@-])")
 _PLAIN = re.compile(r"[^\x00\\$`'\"{}()\[\]<>|&; \t\n]+")
 _BACKTICKED = re.compile(r"(?s)((?:[^`\\]|\\.)*)`")
+_EMPTY_BRACKETS = re.compile(r"\([ \t]*\)")
 _KEYWORDS = {"if", "then", "elif", "else", "fi", "while", "until", "do", "done", "esac", "{", "}", "!"}
-
-
-class _Unreadable(Exception):
-    pass
 
 
 def scan(literals: tuple[str, ...]) -> Script:
     script = Script()
     try:
-        _Scanner(HOLE.join(literals), script).commands()
+        _Scanner(HOLE.join(literals), script, Nesting(script)).commands()
         is_understood = len(script.holes) == len(literals) - 1
-    except (_Unreadable, RecursionError):
+    except (Unreadable, RecursionError):
         is_understood = False
     if is_understood:
         return script
@@ -35,12 +46,18 @@ def scan(literals: tuple[str, ...]) -> Script:
     return Script(holes=[Hole(index, "bare", refused_in=place) for index in range(len(literals) - 1)])
 
 
-class _Scanner:
+def scan_quoted(code: str, script: Script, function: str) -> None:
+    """Add what a shell would run of code that holds no value."""
+    with suppress(Unreadable, RecursionError):
+        _Scanner(code, script, Nesting(script, function)).commands()
+
+
+class _Scanner(Cursor):
     """Each method starts after the opening mark of what it reads, and stops after the closing one."""
 
-    def __init__(self, text: str, script: Script, in_backticks: bool = False) -> None:
-        self._text = text
-        self._at = 0
+    def __init__(self, text: str, script: Script, nesting: Nesting, in_backticks: bool = False) -> None:
+        super().__init__(text)
+        self._nesting = nesting
         self._script = script
         self._in_backticks = in_backticks
         self._documents: list[tuple[Word, Word, bool]] = []
@@ -61,9 +78,17 @@ class _Scanner:
                 in_pattern = in_pattern or separator[0] in (";;", ";&", ";;&")
             elif in_pattern:
                 in_pattern = not self._take(")") and (self._take("(") or self._word().text != "esac")
+                if not in_pattern and self._text.endswith("esac", 0, self._at):
+                    self._nesting.see("esac", command)
+            elif self._match(_EMPTY_BRACKETS):
+                if command.words:
+                    self._nesting.define(command.words[-1].text)
+                    command = self._end(command, ";")
             elif self._take("("):
                 command = self._end(command, ";") if command.words else command
+                self._nesting.see("(", command)
                 self._parenthesised()
+                self._nesting.see(")", command)
             else:
                 self._add_word(command)
                 if [word.text for word in command.words[:3:2]] == ["case", "in"]:
@@ -91,9 +116,11 @@ class _Scanner:
             return
         word = self._word()
         keyword = "" if word.is_quoted else word.text
+        self._nesting.see_word(keyword, command)
         if command.words:
             command.words.append(word)
             if command.words[0].text == "function":
+                self._nesting.define(word.text)
                 command.words.clear()
         elif _ASSIGNMENT.match(self._text, start):
             command.assignments.append(word)
@@ -144,9 +171,12 @@ class _Scanner:
             command.fed.append(word)
         elif operator.endswith("&"):
             # bash expands it a second time if it is not a number.
-            self._script.evaluated.append((Word(inner=word.inner, copied=word.own_holes()), "a descriptor"))
+            number = Word(inner=word.inner, copied=word.own_holes(), commands=word.commands)
+            self._script.evaluated.append((number, "a descriptor"))
+            command.written += [word] * (operator == ">&")
         else:
             command.files.append(word)
+            command.written += [word] * (">" in operator)
             command.extended += [word] * operator.endswith(">>")
 
     def _here_documents(self) -> None:
@@ -157,10 +187,11 @@ class _Scanner:
             assert end
             text, self._at = self._text[self._at : end.start()], end.end()
             if delimiter.is_quoted:
+                body.text = text.replace(HOLE, "")
                 for _ in range(text.count(HOLE)):
                     self._hole(body, "double").refused_in = "a quoted here-document"
             else:
-                _Scanner(text, self._script, self._in_backticks)._double_quoted(body, "")
+                _Scanner(text, self._script, self._nesting, self._in_backticks)._double_quoted(body, "")
 
     def _comment(self) -> None:
         end = self._text.find("\n", self._at)
@@ -172,28 +203,30 @@ class _Scanner:
     def _word(self) -> Word:
         word, start = Word(), self._at
         while self._at < len(self._text):
-            first_hole = len(self._script.holes)
+            before = self._found()
             if self._take("<(") or self._take(">("):
+                word.pipe = self._text[self._at - 2]
                 self.commands(")")
-                self._expanded(word, first_hole)
+                self._expanded(word, before)
             elif word.text.endswith(tuple("=?*+@!")) and self._take("("):
                 self._elements(word, is_array=word.text.endswith("="))
-                self._expanded(word, first_hole)
+                self._expanded(word, before)
             elif numbers := self._match(_RANGE):
                 for _ in range(numbers[0].count(HOLE)):
                     self._hole(Word(), "range").integer_in = "a range such as {1..9}"
-                self._expanded(word, first_hole)
+                self._expanded(word, before)
             elif self._peek() in " \t\n;&|<>()":
                 break
             else:
                 self._bare_piece(word)
         if self._at == start:
-            raise _Unreadable
+            raise Unreadable
         return word
 
     def _elements(self, whole: Word, is_array: bool) -> None:
         """The inside of `name=(...)`, or of a pattern such as `@(a|b)`."""
         if is_array:
+            whole.is_array = True
             self._script.arrays.add(whole.text.rstrip("+="))
         while self._match(_BLANKS) and not self._take(")"):
             start = self._at
@@ -203,6 +236,10 @@ class _Scanner:
                 self._comment()
             elif is_array and self._match(_ELEMENT_SUBSCRIPT):
                 self._arithmetic("[", "]", "an array subscript")
+                # bash expands this one twice.
+                self._script.sinks.append(
+                    Sink("expansions", "an array subscript", self._script.evaluated[-1][0])
+                )
             else:
                 word = self._word()
                 whole.copied += word.own_holes()
@@ -240,7 +277,7 @@ class _Scanner:
 
     def _piece(self, word: Word, quoting: Quoting, in_quotes: bool = False) -> None:
         """One value, escape, expansion or run of plain text."""
-        first_hole = len(self._script.holes)
+        before = self._found()
         for prefix in ("", "$", "\\"):
             if self._take(prefix + HOLE):
                 self._hole(word, quoting, prefix)
@@ -251,7 +288,7 @@ class _Scanner:
             if escaped != "\n":
                 word.text += escaped if quoting == "bare" or escaped in '$`"\\' else "\\" + escaped
         elif self._expansion(word, quoting, in_quotes):
-            self._expanded(word, first_hole)
+            self._expanded(word, before)
         else:
             word.text += self._plain()
 
@@ -274,13 +311,15 @@ class _Scanner:
     def _backticks(self, in_quotes: bool) -> None:
         inside = self._match(_BACKTICKED)
         if not inside:
-            raise _Unreadable
+            raise Unreadable
         text = re.sub(r'\\([$`\\"])' if in_quotes else r"\\([$`\\])", r"\1", inside[1])
-        _Scanner(text, self._script, in_backticks=True).commands()
+        _Scanner(text, self._script, self._nesting, in_backticks=True).commands()
 
     def _parameter(self, whole: Word, quoting: Quoting) -> None:
         name = self._match(_PARAMETER)
         use = self._use(whole if name and not name[1] else Word(), name[2] if name else "")
+        if name and name[1] == "!" and not self._text.startswith(("[@]}", "[*]}"), self._at):
+            self._use(whole, ANY_VARIABLE)
         if self._take("["):
             self._arithmetic("[", "]", "an array subscript")
         elif name:
@@ -292,6 +331,8 @@ class _Scanner:
             return
         is_named = bool(name) and self._peek() != HOLE
         word, is_ambiguous = Word(), False
+        if self._text.startswith(("=", ":="), self._at):
+            self._script.defaults.append((use.variable, word))
         while not self._take("}"):
             if quoting != "bare" and self._take("'"):
                 # Inside double quotes, shells disagree on whether this one quotes.
@@ -326,36 +367,20 @@ class _Scanner:
 
     def _use(self, word: Word, variable: str) -> Hole:
         use = use_of(variable)
+        use.function = self._nesting.function
         self._script.uses.append(use)
         word.copied.append(use)
         return use
 
-    def _expanded(self, word: Word, first_hole: int) -> None:
+    def _found(self) -> tuple[int, int]:
+        return len(self._script.holes), len(self._script.commands)
+
+    def _expanded(self, word: Word, before: tuple[int, int]) -> None:
+        first_hole, first_command = before
+        word.commands += self._script.commands[first_command:]
         word.text += UNKNOWN
         word.inner += [hole for hole in self._script.holes[first_hole:] if hole.quoting != "comment"]
 
     def _plain(self) -> str:
         run = self._match(_PLAIN)
         return run[0] if run else self._next()
-
-    def _peek(self) -> str:
-        if self._at >= len(self._text):
-            raise _Unreadable
-        return self._text[self._at]
-
-    def _next(self) -> str:
-        character = self._peek()
-        self._at += 1
-        return character
-
-    def _take(self, mark: str) -> bool:
-        is_there = self._text.startswith(mark, self._at)
-        if is_there:
-            self._at += len(mark)
-        return is_there
-
-    def _match(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
-        found = pattern.match(self._text, self._at)
-        if found:
-            self._at = found.end()
-        return found

@@ -9,8 +9,12 @@ HOLE = "\0"
 """Stands for a value, in a script and in the text of a word."""
 UNKNOWN = "\1"
 """Stands for what only the shell will know, such as `$HOME`, in the text of a word."""
+ANY_VARIABLE = "!*"
+"""Stands for the variable that `${!name}` reads."""
 
 Quoting: TypeAlias = Literal["bare", "double", "single", "ansi", "comment", "arithmetic", "range"]
+Evaluation: TypeAlias = Literal["subscripts", "expansions", "code", "file", "stdin"]
+"""What is run: a word's subscripts, its expansions or all of it; the file that it names; or stdin."""
 
 
 class Hole(Struct, eq=False):
@@ -36,13 +40,15 @@ class Hole(Struct, eq=False):
     """It reaches `${!...}`, which evaluates a subscript."""
     variable: str = ""
     """If set, this is a use of that variable, and stands for every value that is assigned to it."""
+    function: str = ""
+    """The function that this use is in."""
 
 
 def use_of(variable: str) -> Hole:
     return Hole(-1, "bare", variable=variable)
 
 
-class Word(Struct):
+class Word(Struct, eq=False):
     text: str = ""
     """Without its quotes."""
     holes: list[Hole] = []
@@ -52,6 +58,12 @@ class Word(Struct):
     copied: list[Hole] = []
     """The variables that it uses, and the values in its `${...}` or array."""
     is_quoted: bool = False
+    is_array: bool = False
+    """It is `name=(...)`."""
+    commands: "list[Command]" = []
+    """Those inside its expansions."""
+    pipe: str = ""
+    """`<` or `>`, if it is a process substitution."""
 
     def own_holes(self) -> list[Hole]:
         """The values that get into this word without passing through a command."""
@@ -62,11 +74,13 @@ class Word(Struct):
         return self.own_holes() + [hole for hole in self.inner if hole.is_printed]
 
 
-class Command(Struct):
+class Command(Struct, eq=False):
     words: list[Word] = []
     assignments: list[Word] = []
     files: list[Word] = []
     """The targets of `<` and `>`."""
+    written: list[Word] = []
+    """The targets of `>` and `>>`."""
     extended: list[Word] = []
     """The targets of `>>`."""
     fed: list[Word] = []
@@ -80,6 +94,27 @@ class Command(Struct):
             yield command
 
 
+class Group(Struct, eq=False):
+    """A compound command, or the quoted code of an `eval` or `sh -c`."""
+
+    end: Command
+    """It has the redirections of the whole, and a pipe that follows starts at it."""
+    body: list[Command] = []
+    piped_from: Command | None = None
+    function: str = ""
+    """Its name, if it has arguments of its own."""
+    arguments: list[Word] = []
+    """Those of an `sh -c`."""
+
+
+class Sink(Struct, frozen=True):
+    """A place that evaluates what gets to it."""
+
+    evaluation: Evaluation
+    place: str
+    source: Word | Command
+
+
 class Script(Struct, frozen=True):
     commands: list[Command] = []
     holes: list[Hole] = []
@@ -89,3 +124,11 @@ class Script(Struct, frozen=True):
     """Every use of a variable."""
     arrays: set[str] = set()
     """The variables that are assigned as arrays."""
+    defaults: list[tuple[str, Word]] = []
+    """What each `${name:=word}` assigns."""
+    groups: list[Group] = []
+    quoted_commands: list[Command] = []
+    """Those in the code that it gives to `eval`, `trap` or another shell."""
+    sinks: list[Sink] = []
+    exposed: list[Sink] = []
+    """The sinks that a value may reach by a route that cannot be followed exactly."""

@@ -8,12 +8,13 @@ from reach_flow.templates.shell.programs import Invocation
 from reach_flow.templates.shell.syntax import Command, Hole, Script, Word, use_of
 
 DECLARATIONS = frozenset({"declare", "typeset", "local", "export", "readonly"})
-_IDENTIFIER = re.compile(r"\b[A-Za-z_]\w*")
+READERS = frozenset({"read", "mapfile", "readarray"})
+IDENTIFIER = re.compile(r"\b[A-Za-z_]\w*")
 
 
 def uses_by_name(script: Script, arithmetic: Word) -> list[Hole]:
     """In arithmetic a variable needs no `$`."""
-    uses = [use_of(name) for name in _IDENTIFIER.findall(arithmetic.text)]
+    uses = [use_of(name) for name in IDENTIFIER.findall(arithmetic.text)]
     script.uses.extend(uses)
     return uses
 
@@ -21,7 +22,7 @@ def uses_by_name(script: Script, arithmetic: Word) -> list[Hole]:
 def assigned_values(calls: Sequence[tuple[Command, Invocation]]) -> dict[str, list[Word]]:
     assigned = defaultdict(list)
     for command, call in calls:
-        for name, word in _assignments(command, call):
+        for name, word in assignments(command, call):
             assigned[name].append(word)
     return assigned
 
@@ -44,7 +45,7 @@ def follow(uses: Sequence[Hole], assigned: Mapping[str, list[Word]]) -> None:
                 pending.append(hole)
 
 
-def _assignments(command: Command, call: Invocation) -> Iterator[tuple[str, Word]]:
+def assignments(command: Command, call: Invocation) -> Iterator[tuple[str, Word]]:
     arguments = command.words[call.start + 1 :]
     texts = [word.text for word in arguments]
     declared = arguments if call.program in DECLARATIONS else []
@@ -55,7 +56,7 @@ def _assignments(command: Command, call: Invocation) -> Iterator[tuple[str, Word
         yield from ((texts[0], word) for word in arguments[2:])
     elif call.program == "printf" and texts[:1] == ["-v"]:
         yield from ((texts[1], word) for word in arguments[2:])
-    elif call.program in ("read", "mapfile", "readarray"):
+    elif call.program in READERS:
         source = command.piped_from
         is_echoed = source and source.words and source.words[0].text in ("echo", "printf")
         for word in command.fed + (source.words if source and is_echoed else []):
