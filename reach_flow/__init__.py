@@ -6,6 +6,7 @@ from reach_flow.core.lazy import lazy_names
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from reach_flow.control.requests import RunResult as RunResult
+    from reach_flow.core.errors import NotFound as NotFound
     from reach_flow.core.errors import ReachFlowError as ReachFlowError
     from reach_flow.core.errors import SessionBusy as SessionBusy
     from reach_flow.core.errors import StoreError as StoreError
@@ -34,7 +35,7 @@ _NAMES_IN = {
     "library.sessions": "sessions show output logs usage approve reject resolve cancel fork",
     "library.langchain": "as_langchain_tool",
     "control.requests": "RunResult",
-    "core.errors": "ReachFlowError UsageError SessionBusy StoreError",
+    "core.errors": "ReachFlowError UsageError NotFound SessionBusy StoreError",
     "tools.decorator": "tool",
 }
 __all__ = " ".join(_NAMES_IN.values()).split()

@@ -17,19 +17,20 @@ from reach_flow.steps.registry import Kinds
 from reach_flow.store.decisions import Decision
 from reach_flow.store.queries import Row
 from reach_flow.workflow.loader import load_workflow
-from reach_flow.workflow.project import Project, locate_project
 
 if TYPE_CHECKING:
+    from reach_flow.control.asking import Question, request_to_ask
     from reach_flow.control.catalog import describe_workflow, list_workflows
     from reach_flow.control.deciding import cancel, decide, resolve
     from reach_flow.control.describing import file_schema, graph
     from reach_flow.control.doctor import examine
     from reach_flow.control.exporting import Selection, back_up, export_audit, export_results, export_step
     from reach_flow.control.forking import fork
-    from reach_flow.control.generated import Access, Question, request_to_ask, request_to_call
+    from reach_flow.control.generated import Access
     from reach_flow.control.installing import install_schedule, list_schedules, remove_schedule
     from reach_flow.control.plans import plan_session
     from reach_flow.control.scaffold import create_project
+    from reach_flow.control.tool_calls import request_to_call
     from reach_flow.control.tool_listing import describe_tools
     from reach_flow.control.tool_paths import path_parameters
     from reach_flow.control.undoing import undo
@@ -38,16 +39,18 @@ else:
     __getattr__ = lazy_names(
         __name__,
         {
+            "control.asking": "Question request_to_ask",
             "control.catalog": "describe_workflow list_workflows",
             "control.deciding": "cancel decide resolve",
             "control.describing": "file_schema graph",
             "control.doctor": "examine",
             "control.exporting": "Selection back_up export_audit export_results export_step",
             "control.forking": "fork",
-            "control.generated": "Access Question request_to_ask request_to_call",
+            "control.generated": "Access",
             "control.installing": "install_schedule list_schedules remove_schedule",
             "control.plans": "plan_session",
             "control.scaffold": "create_project",
+            "control.tool_calls": "request_to_call",
             "control.tool_listing": "describe_tools",
             "control.tool_paths": "path_parameters",
             "control.undoing": "undo",
@@ -87,7 +90,6 @@ __all__ = [
     "list_workflows",
     "path_parameters",
     "plan_session",
-    "project_at",
     "read_session",
     "remove_schedule",
     "request_to_ask",
@@ -104,29 +106,25 @@ __all__ = [
 
 def validate(workflow: Path, place: Place, model: str | None = None) -> None:
     """Raises `UsageError` with every fault."""
-    load_workflow(workflow, locate_project(workflow, place.root, place.state), Kinds(), model)
+    load_workflow(workflow, place.project(workflow), Kinds(), model)
 
 
 def root_if_elsewhere(workflow: Path, place: Place) -> Path | None:
     """The workflow's root, unless a command without a workflow would find the same state."""
-    project = locate_project(workflow, place.root, place.state)
-    return None if project.state == locate_project(None, place.root, place.state).state else project.root
-
-
-def project_at(place: Place) -> Project:
-    return locate_project(None, place.root, place.state)
+    project = place.project(workflow)
+    return None if project.state == place.project().state else project.root
 
 
 def list_sessions(place: Place, status: str | None = None, workflow: str | None = None) -> Iterator[Row]:
-    return reading.list_sessions(locate_project(None, place.root, place.state), status, workflow)
+    return reading.list_sessions(place.project(), status, workflow)
 
 
 def usage(place: Place, by: Sequence[str], session_id: str | None = None, since: float = 0) -> list[Row]:
-    return reading.usage(locate_project(None, place.root, place.state), by, session_id, since)
+    return reading.usage(place.project(), by, session_id, since)
 
 
 def read_session(place: Place, session_id: str) -> SessionReader:
-    return SessionReader(locate_project(None, place.root, place.state), session_id)
+    return SessionReader(place.project(), session_id)
 
 
 def request_to_resume(request: RunRequest) -> RunRequest:

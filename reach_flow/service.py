@@ -1,8 +1,8 @@
 """What a server calls besides `api`. Apart from it, so that a run need not import it."""
 
 from reach_flow.control import browsing, dispatching, submitting, webhooks
+from reach_flow.control.inbox import inbox
 from reach_flow.control.outline import outline
-from reach_flow.control.reading import NotFound
 from reach_flow.workflow.project import Project
 
-__all__ = ["NotFound", "Project", "browsing", "dispatching", "outline", "submitting", "webhooks"]
+__all__ = ["Project", "browsing", "dispatching", "inbox", "outline", "submitting", "webhooks"]

@@ -6,12 +6,11 @@ import click
 
 from reach_flow.cli.completion import session_names, step_names
 from reach_flow.cli.options import Options, with_options
-
-_STATUSES = ("running", "succeeded", "failed", "waiting", "paused", "interrupted", "cancelled")
+from reach_flow.core.choices import STATUSES, USAGE_GROUPS
 
 
 @click.command()
-@click.option("--status", type=click.Choice(_STATUSES), help="Only sessions with this status.")
+@click.option("--status", type=click.Choice(STATUSES), help="Only sessions with this status.")
 @click.option("--workflow", metavar="NAME", help="Only sessions of this workflow.")
 @click.option(
     "-n", "--limit", type=click.IntRange(1), default=100, metavar="N", help="The newest N, by default 100."
@@ -103,7 +102,7 @@ def logs(options: Options, session: str, step: str, follow: bool) -> None:
 @click.argument("session", required=False, shell_complete=session_names)
 @click.option(
     "--by",
-    type=click.Choice(["session", "workflow", "step", "model", "day"]),
+    type=click.Choice(USAGE_GROUPS),
     multiple=True,
     help="What to total by; give it twice to combine. By default sessions, or a session's steps.",
 )

@@ -22,19 +22,16 @@ def mcp(options: Options, **settings: Any) -> None:
     import asyncio
     from importlib.util import find_spec
 
-    from reach_flow import api
-    from reach_flow.core.errors import UsageError
+    from reach_flow.core.errors import UsageError, how_to_install
 
     # Not even an error may reach stdout.
     options.json = False
     if find_spec("mcp") is None:
-        raise UsageError(
-            "the MCP server needs the `mcp` extra", fix="in reach-flow's folder: pip install '.[mcp]'"
-        )
+        raise UsageError("the MCP server needs the `mcp` extra", fix=how_to_install("mcp"))
     from reach_flow.mcp.server import serve
 
     # The person who approves is in some other folder.
-    project = api.project_at(options.place)
+    project = options.place.project()
     options.root, options.state = project.root, options.state and project.state
     asyncio.run(serve(options.place, access_from(settings), options.command))
 

@@ -45,7 +45,7 @@ def serve(
     from reach_flow.web import server
     from reach_flow.web.context import Site
 
-    project = api.project_at(options.place)
+    project = options.place.project()
     token = project.environment.get(_TOKEN) or secrets.token_urlsafe(24)
     if not re.fullmatch(r"[A-Za-z0-9._~-]+", token):
         raise UsageError(f"{_TOKEN} cannot stand in a link", fix="use letters, digits and . _ ~ -")
@@ -80,7 +80,7 @@ def run_job(options: Options, number: int, lock: int) -> int:
     from reach_flow.cli.attending import _attend_all
 
     os.set_inheritable(lock, False)
-    project = api.project_at(options.place)
+    project = options.place.project()
     if (session := service.dispatching.session_of_job(project, number)) is None:
         return 0
 

@@ -59,7 +59,7 @@ def gc(
     if before is None and keep is None and cache is None:
         raise click.UsageError("say what is old: --older-than AGE, --keep N or --cache-older-than AGE")
     retention = api.Retention(before, keep, workflow, cache)
-    cleared = api.collect_garbage(api.project_at(options.place), retention, dry_run)
+    cleared = api.collect_garbage(options.place.project(), retention, dry_run)
     if options.json:
         print_json({"dry_run": dry_run, **structs.asdict(cleared)})
     elif dry_run or options.verbose:
@@ -85,7 +85,7 @@ def backup(options: Options, file: Path) -> None:
     from reach_flow.cli.printing import print_json, say
     from reach_flow.core.units import format_size
 
-    size = api.back_up(api.project_at(options.place), file)
+    size = api.back_up(options.place.project(), file)
     if options.json:
         print_json({"path": str(file), "bytes": size})
     if not options.quiet:
@@ -120,7 +120,7 @@ def export(
     from reach_flow.core.values import encode
     from reach_flow.formats.csv_writing import write_csv
 
-    project, chosen = api.project_at(options.place), api.Selection(session, workflow, since or 0)
+    project, chosen = options.place.project(), api.Selection(session, workflow, since or 0)
     if session and step:
         if audit or workflow or since:
             raise click.UsageError("STEP does not go with --audit, --workflow or --since")

@@ -4,13 +4,12 @@ import os
 from pathlib import Path
 
 from reach_flow.control.exposure import exposed_path
-from reach_flow.control.reading import NotFound
 from reach_flow.control.requests import Place
-from reach_flow.core.errors import UsageError
+from reach_flow.core.errors import NotFound, UsageError
 from reach_flow.steps.registry import Kinds
 from reach_flow.store.queries import Row
 from reach_flow.workflow.loader import load_workflow
-from reach_flow.workflow.project import Project, locate_project
+from reach_flow.workflow.project import Project
 
 
 def workflow_files(project: Project) -> list[Path]:
@@ -32,7 +31,7 @@ def describe_workflow(path: Path, place: Place, model: str | None = None) -> Row
     """Its `name`, `path`, `description`, and `inputs` as a JSON Schema. Raises `UsageError`."""
     from reach_flow.tools.schemas import schema_of
 
-    project = locate_project(path, place.root, place.state)
+    project = place.project(path)
     workflow = load_workflow(path, project, Kinds(), model)
     is_inside = workflow.path.is_relative_to(project.root)
     return {
@@ -48,7 +47,7 @@ def describe_workflow(path: Path, place: Place, model: str | None = None) -> Row
 
 def list_workflows(place: Place) -> list[Row]:
     """Those in the root's `workflows/`. One that does not load has only its `name`, `path` and `error`."""
-    project = locate_project(None, place.root, place.state)
+    project = place.project()
     rows = []
     for path in workflow_files(project):
         try:

@@ -7,13 +7,12 @@ from reach_flow.core.values import Json
 from reach_flow.steps.packages import KINDS, offered
 from reach_flow.steps.registry import Kinds
 from reach_flow.workflow.loader import load_workflow
-from reach_flow.workflow.project import locate_project
 
 
 def graph(workflow: Path, place: Place, model: str | None = None) -> str:
     from reach_flow.workflow.graph import mermaid
 
-    return mermaid(load_workflow(workflow, locate_project(workflow, place.root, place.state), Kinds(), model))
+    return mermaid(load_workflow(workflow, place.project(workflow), Kinds(), model))
 
 
 def file_schema() -> dict[str, Json]:

@@ -15,12 +15,12 @@ from msgspec import Struct
 from reach_flow.control.installing import schedules_of
 from reach_flow.control.requests import Place
 from reach_flow.control.requirements import leaves_of, model_keys, programs
-from reach_flow.core.errors import ReachFlowError, WorkflowError
+from reach_flow.core.errors import ReachFlowError, WorkflowError, how_to_install
 from reach_flow.core.source import Fault
 from reach_flow.steps.registry import Kinds
 from reach_flow.store.database import Database
 from reach_flow.workflow.loader import load_workflow
-from reach_flow.workflow.project import Project, locate_project
+from reach_flow.workflow.project import Project
 from reach_flow.workflow.settings import settings_from_files, with_overrides
 
 _LITTLE_SPACE = 200_000_000
@@ -36,7 +36,7 @@ class Finding(Struct, frozen=True):
 
 
 def examine(place: Place) -> list[Finding]:
-    project = locate_project(None, place.root, place.state)
+    project = place.project()
     findings = list(_machine(project))
     for subject, check in (("state", _state), ("settings", _settings), ("schedules", _schedules)):
         findings += _caught(subject, check, project)
@@ -162,5 +162,5 @@ def _workflow(project: Project, path: Path) -> Iterator[Finding]:
         if not shutil.which(name, path=environment.get("PATH"))
     ]
     if any(leaf.name == "mcp" for leaf in leaves_of(workflow)) and not find_spec("mcp"):
-        wants.append(("the extra mcp is not installed", "in reach-flow's folder: pip install '.[mcp]'"))
+        wants.append(("the extra mcp is not installed", how_to_install("mcp")))
     yield from [Finding("warning", subject, *want) for want in wants] or [Finding("ok", subject, "valid")]

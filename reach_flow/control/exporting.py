@@ -9,8 +9,8 @@ from pathlib import Path
 
 from msgspec import DecodeError, Struct
 
-from reach_flow.control.reading import SessionReader
-from reach_flow.core.errors import ReachFlowError, UsageError
+from reach_flow.control.reading import NAME_THE_PROJECT, SessionReader
+from reach_flow.core.errors import NotFound, ReachFlowError, UsageError
 from reach_flow.core.secrets import masked
 from reach_flow.core.source import without_passwords
 from reach_flow.core.units import format_time
@@ -104,6 +104,5 @@ def _existing(project: Project, session_id: str | None = None) -> Database:
     if session_id is not None:
         return SessionReader(project, session_id).database
     if not project.database.exists():
-        fix = "run this in the project's folder, or name it with -C DIR (or its state with --state DIR)"
-        raise UsageError(f"{project.database} does not exist", fix=fix)
+        raise NotFound(f"{project.database} does not exist", fix=NAME_THE_PROJECT)
     return Database(project.database)

@@ -26,7 +26,7 @@ from reach_flow.store.schedules import (
 )
 from reach_flow.store.sessions import true_status
 from reach_flow.workflow.inputs import bind_inputs
-from reach_flow.workflow.project import Project, locate_project, read_dotenv
+from reach_flow.workflow.project import Project, read_dotenv
 from reach_flow.workflow.schedule import Schedule
 
 if TYPE_CHECKING:
@@ -105,7 +105,7 @@ def _only_in_shell(loaded: Loaded, state: ScheduleState) -> list[str]:
 
 def remove_schedule(place: Place, name: str) -> bool:
     """Whether the crontab had it. Its ticks and its log stay."""
-    project = locate_project(None, place.root, place.state)
+    project = place.project()
     launcher = Launcher(project.state, name)
     if was_there := crontab.put(launcher.key, None):
         launcher.script.unlink(missing_ok=True)
@@ -115,7 +115,7 @@ def remove_schedule(place: Place, name: str) -> bool:
 
 
 def list_schedules(place: Place) -> list[Row]:
-    return list(schedules_of(locate_project(None, place.root, place.state)))
+    return list(schedules_of(place.project()))
 
 
 def schedules_of(project: Project) -> Iterator[Row]:

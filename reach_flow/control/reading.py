@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from reach_flow.core import addresses
-from reach_flow.core.errors import ReachFlowError, UsageError
+from reach_flow.core.errors import NotFound, ReachFlowError, UsageError
 from reach_flow.core.names import listed, nearest
 from reach_flow.core.secrets import masked
 from reach_flow.core.source import without_passwords
@@ -21,12 +21,9 @@ from reach_flow.store.queries import Queries, Row, Unfinished, stored_extras, st
 from reach_flow.store.sessions import Session, find_session, true_status
 from reach_flow.workflow.project import Project
 
+NAME_THE_PROJECT = "run this in the project's folder, or name it with -C DIR (or its state with --state DIR)"
 _FOLLOW_SECONDS = 0.2
 _MOST_COMPARED = 2000
-
-
-class NotFound(UsageError):
-    """What was named does not exist."""
 
 
 def list_sessions(project: Project, status: str | None = None, workflow: str | None = None) -> Iterator[Row]:
@@ -54,10 +51,8 @@ def usage(project: Project, by: Sequence[str], session_id: str | None, since: fl
 class SessionReader:
     def __init__(self, project: Project, session_id: str) -> None:
         if not project.database.exists():
-            fix = "run this in the project's folder, or name it with -C DIR (or its state with --state DIR)"
-            raise UsageError(
-                f'there is no session "{session_id}": {project.database} does not exist', fix=fix
-            )
+            message = f'there is no session "{session_id}": {project.database} does not exist'
+            raise NotFound(message, fix=NAME_THE_PROJECT)
         self.project = project
         self.database = Database(project.database)
         try:
@@ -147,12 +142,7 @@ class SessionReader:
             is_live = follow and true_status(self.database, self.session.id, "running") == "running"
             for row in queries.logs(self.session.number, address, after):
                 after = row["number"]
-                yield {
-                    "at": format_time(row["at"]),
-                    "step": row["address"],
-                    "stream": row["stream"],
-                    "text": row["text"],
-                }
+                yield log_shown(row)
             if not is_live:
                 return
             time.sleep(_FOLLOW_SECONDS)
@@ -230,6 +220,15 @@ def checkpoint_shown(row: Row, session_status: str) -> Row:
         "status": shown_status(row["status"], session_status),
         "started_at": format_time(row["started_at"]),
         **{key: row[key] for key in ("seconds", "attempts", "reason", "error", "by_hand", "worker")},
+    }
+
+
+def log_shown(row: Row) -> Row:
+    return {
+        "at": format_time(row["at"]),
+        "step": row["address"],
+        "stream": row["stream"],
+        "text": row["text"],
     }
 
 

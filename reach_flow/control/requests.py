@@ -8,6 +8,7 @@ from msgspec import UNSET, Struct, field, to_builtins
 from reach_flow.core.events import Counts, Spending
 from reach_flow.core.values import Json
 from reach_flow.engine.steering import Flags
+from reach_flow.workflow.project import Project, locate_project
 
 
 class Place(Struct, frozen=True):
@@ -15,6 +16,10 @@ class Place(Struct, frozen=True):
 
     root: Path | None = None
     state: Path | None = None
+
+    def project(self, workflow: Path | None = None) -> Project:
+        """The project of this workflow or, without one, of the caller's folder."""
+        return locate_project(workflow, self.root, self.state)
 
 
 class RunRequest(Struct, kw_only=True):

@@ -7,12 +7,14 @@ from pathlib import Path
 from msgspec import UNSET
 
 from reach_flow.control import deciding
+from reach_flow.control.asking import Question, request_to_ask
 from reach_flow.control.catalog import workflow_file
 from reach_flow.control.exposure import exposed_path, not_exposed
-from reach_flow.control.generated import Access, Question, request_to_ask, request_to_call
+from reach_flow.control.generated import Access
 from reach_flow.control.opening import check_session_id, fresh_id, load, opened_session, peek
 from reach_flow.control.reading import SessionReader, summary_of
 from reach_flow.control.requests import Place, RunRequest
+from reach_flow.control.tool_calls import request_to_call
 from reach_flow.core.errors import SessionBusy
 from reach_flow.core.values import Json, as_text
 from reach_flow.steps.registry import Kinds

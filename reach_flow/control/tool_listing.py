@@ -5,9 +5,9 @@ from pathlib import Path
 
 from msgspec import structs
 
-from reach_flow.control.generated import request_to_describe
 from reach_flow.control.requests import Place
 from reach_flow.control.running import run_session
+from reach_flow.control.tool_calls import request_to_describe
 from reach_flow.core.errors import UsageError, WorkflowError
 from reach_flow.core.names import suggest
 from reach_flow.core.source import Fault
@@ -15,7 +15,6 @@ from reach_flow.engine.driver import Stopper
 from reach_flow.steps.registry import Kinds
 from reach_flow.store.queries import Row
 from reach_flow.workflow.loader import load_workflow
-from reach_flow.workflow.project import locate_project
 from reach_flow.workflow.settings import settings_from_files
 
 
@@ -25,7 +24,7 @@ async def describe_tools(place: Place, name: str | None = None, workflow: Path |
 
     from reach_flow.tools.toolbox import tool_names
 
-    project = locate_project(workflow, place.root, place.state)
+    project = place.project(workflow)
     faults: list[Fault] = []
     settings = (
         load_workflow(workflow, project, Kinds(), None).settings

@@ -2,13 +2,12 @@
 
 from reach_flow.control.requests import Place
 from reach_flow.workflow.inputs import read_inputs
-from reach_flow.workflow.project import locate_project
 from reach_flow.workflow.settings import settings_from_files
 
 
 def path_parameters(place: Place) -> dict[str, list[str]]:
     """By the name of the tool. Faults are left to `describe_tools`."""
-    settings = settings_from_files(locate_project(None, place.root, place.state), [])
+    settings = settings_from_files(place.project(), [])
     paths = {}
     for name, entry in settings.tools.items():
         keys = entry.node.value if isinstance(entry.node.value, dict) else {}

@@ -6,6 +6,7 @@ import threading
 from concurrent.futures import Future
 from typing import TYPE_CHECKING
 
+from reach_flow.core.errors import how_to_install
 from reach_flow.core.events import Event, Listener, Notice
 from reach_flow.engine.run import Run
 
@@ -26,7 +27,7 @@ def start_tracing(listener: Listener) -> "Tracing | None":
         try:
             return Tracing()
         except ImportError:
-            why = "pip install '.[otel]'"
+            why = how_to_install("otel")
         except Exception as error:
             why = f"check the OTEL_* variables ({type(error).__name__})"
     listener(Notice("", f"no traces are sent: {why}"))

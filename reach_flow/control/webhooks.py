@@ -13,8 +13,7 @@ from msgspec import DecodeError, Struct
 
 from reach_flow.control import submitting
 from reach_flow.control.catalog import workflow_file
-from reach_flow.control.reading import NotFound
-from reach_flow.core.errors import StepError, UsageError
+from reach_flow.core.errors import NotFound, StepError, UsageError
 from reach_flow.core.values import Json, as_text, decode, digest
 from reach_flow.steps.registry import Kinds
 from reach_flow.store.queries import Row

@@ -41,6 +41,10 @@ class WorkflowError(UsageError):
         return self._faults
 
 
+class NotFound(UsageError):
+    """What was named does not exist."""
+
+
 class SessionCancelled(UsageError):
     pass
 
@@ -99,6 +103,10 @@ class Waiting(StepError):
         """When another run may get further by itself."""
         self.asks_for = list(asks_for)
         """The inputs that the command must give."""
+
+
+def how_to_install(extra: str) -> str:
+    return f"in reach-flow's folder: pip install '.[{extra}]'"
 
 
 @contextmanager

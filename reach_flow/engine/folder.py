@@ -10,6 +10,7 @@ from reach_flow.core.secrets import Secrets, holds_secrets
 from reach_flow.core.units import format_time
 from reach_flow.core.values import Json, as_text, digest
 from reach_flow.store.sessions import Session
+from reach_flow.system.files import replace_content
 from reach_flow.workflow.visibility import SESSION_KEYS
 
 
@@ -76,9 +77,7 @@ class SessionFolder(Mapping[str, Json]):
                 self._sweeper = subprocess.Popen(sweep, stdin=subprocess.PIPE, start_new_session=True)
             if not path.exists() or path.read_bytes() != content:
                 # Other sessions may be reading the same file.
-                draft = path.with_suffix(f".{os.getpid()}")
-                draft.write_bytes(content)
-                draft.replace(path)
+                replace_content(path, content)
         except OSError as error:
             raise StepError(f"cannot write {path}: {error.strerror}") from None
         return str(path)

@@ -10,11 +10,9 @@ from msgspec import Struct
 from reach_flow.core.values import Json, as_text, pretty
 from reach_flow.formats.catalog import TABLE_DELIMITERS
 from reach_flow.formats.json_text import write_json, write_jsonl
-from reach_flow.formats.text import BOM, decode_text, encode_text
+from reach_flow.formats.text import byte_order_mark, decode_text, encode_text
 
 _SAMPLED_BYTES = 2**16
-# Longest first: the mark of UTF-32 starts with that of UTF-16.
-_MARKED_ENCODINGS = ("utf-32-le", "utf-32-be", "utf-8", "utf-16-le", "utf-16-be")
 
 
 class Content(Struct, frozen=True):
@@ -80,7 +78,7 @@ class Content(Struct, frozen=True):
         start = file.read(_SAMPLED_BYTES) + file.readline()
         if b"\0" in start:
             start += file.read(-len(start) % 4)  # The rest of a line end that is wider than a byte.
-        marked = next((one for one in _MARKED_ENCODINGS if start.startswith(BOM.encode(one))), None)
+        _, marked = byte_order_mark(start)
         text, encoding = decode_text(start, marked or self.encoding, self.name)
         unmarked = {"utf-8-sig": "utf-8", "utf-16": "utf-16-le", "utf-32": "utf-32-le"}
         return text, unmarked.get(codecs.lookup(encoding).name, encoding)

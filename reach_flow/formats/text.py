@@ -9,6 +9,14 @@ from reach_flow.core.errors import StepError
 from reach_flow.core.names import nearest
 
 BOM = "\ufeff"
+# Longest first: the mark of UTF-32 starts with that of UTF-16.
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+}
 # With more candidates than these, short files are misread.
 _DETECTED = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
@@ -27,6 +35,11 @@ _SUPERSETS = {
     "shift_jis": "cp932",
     "euc-kr": "cp949",
 }
+
+
+def byte_order_mark(data: bytes) -> tuple[bytes, str | None]:
+    """The mark that the data starts with, if any, and the encoding that continues it without another."""
+    return next((pair for pair in _MARKS.items() if data.startswith(pair[0])), (b"", None))
 
 
 def decode_declared(data: bytes, labels: Iterable[str | None], name: str) -> str:

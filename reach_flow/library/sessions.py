@@ -7,11 +7,10 @@ from typing import Any, Literal, Unpack
 from msgspec import UNSET
 
 from reach_flow import api
+from reach_flow.core.choices import STATUSES, USAGE_GROUPS
 from reach_flow.core.names import listed
 from reach_flow.library.arguments import checked
 from reach_flow.library.runs import Where, as_data, place_of
-
-_USAGE_GROUPS = ("session", "step", "workflow", "model", "day")
 
 
 @checked
@@ -19,6 +18,8 @@ def sessions(
     status: str | None = None, workflow: str | None = None, limit: int | None = 100, **where: Unpack[Where]
 ) -> list[dict[str, Any]]:
     """Newest first."""
+    if status is not None and status not in STATUSES:
+        raise ValueError(f"`status` is one of {listed(STATUSES)}, not {status!r}")
     if limit is not None and limit < 0:
         raise ValueError(f"`limit` cannot be negative, but is {limit}")
     return list(islice(api.list_sessions(place_of(where), status, workflow), limit))
@@ -47,8 +48,8 @@ def usage(
     session: str | None = None, by: str | Sequence[str] = "session", **where: Unpack[Where]
 ) -> list[dict[str, Any]]:
     groups = [by] if isinstance(by, str) else list(by)
-    if not groups or not set(groups) <= set(_USAGE_GROUPS):
-        raise ValueError(f"`by` takes one or more of {listed(_USAGE_GROUPS)}, not {by!r}")
+    if not groups or not set(groups) <= set(USAGE_GROUPS):
+        raise ValueError(f"`by` takes one or more of {listed(USAGE_GROUPS)}, not {by!r}")
     return api.usage(place_of(where), groups, session)
 
 

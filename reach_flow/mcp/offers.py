@@ -52,7 +52,7 @@ class Offer(Struct):
 
 class Offers:
     def __init__(self, place: api.Place, access: api.Access, warn: Callable[[str], None]) -> None:
-        project = self._project = api.project_at(place)
+        project = self._project = place.project()
         self.place = api.Place(project.root, project.state)
         self._access = access
         self._warn = warn

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from reach_flow.core.values import digest
+from reach_flow.system.files import replace_content
 
 CARRIED = ("PATH", "LANG", "LC_ALL", "TZ", "XDG_CONFIG_HOME", "PYTHONPATH")
 _LOG_BYTES = 1_000_000
@@ -34,9 +35,7 @@ class Launcher:
         ]
         self.script.parent.mkdir(0o700, exist_ok=True)
         # Cron may start it at any moment.
-        draft = self.script.with_suffix(".new")
-        draft.write_bytes(os.fsencode("\n".join(lines) + "\n"))
-        draft.replace(self.script)
+        replace_content(self.script, os.fsencode("\n".join(lines) + "\n"))
 
     def systemd_units(self) -> dict[str, str]:
         """By file name."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from msgspec import field
 
-from reach_flow.core.errors import StepError
+from reach_flow.core.errors import StepError, how_to_install
 from reach_flow.core.kind import Basis, LoadContext, Outcome, SettingFault, StepContext, StepKind
 from reach_flow.core.limits import output_too_large
 from reach_flow.core.units import parse_duration
@@ -56,9 +56,7 @@ class Mcp(StepKind, frozen=True, kw_only=True):
     @classmethod
     def check(cls, known: Mapping[str, Any], ctx: LoadContext) -> Iterable[SettingFault]:
         if find_spec("mcp") is None:
-            yield SettingFault(
-                "server", "MCP needs the extra `mcp`", "in reach-flow's folder: pip install '.[mcp]'"
-            )
+            yield SettingFault("server", "MCP needs the extra `mcp`", how_to_install("mcp"))
         if sum(map(ctx.is_written, _PLACES)) != 1:
             fix = "write `mcp: {command: ...}` or `mcp: {url: ...}`"
             yield SettingFault("url", "`mcp` needs either a `command` or a `url`", fix)

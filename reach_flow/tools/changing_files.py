@@ -1,7 +1,6 @@
 """The built-in tools that change a file."""
 
 import asyncio
-import codecs
 import os
 from collections.abc import Callable
 
@@ -9,20 +8,13 @@ from reach_flow.core.errors import StepError
 from reach_flow.core.kind import StepContext
 from reach_flow.core.values import Json, brief
 from reach_flow.formats.paths import expanded, file_error
-from reach_flow.formats.text import decode_text, encode_text
+from reach_flow.formats.text import byte_order_mark, decode_text, encode_text
 from reach_flow.system.access import Level
 from reach_flow.tools.action import PATH, Action, flag, parameters, text
 from reach_flow.tools.permissions import Grant
 from reach_flow.tools.tool import Call, Footprint, Tool, as_step
 from reach_flow.tools.undo import ChangeLog
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-    codecs.BOM_UTF8: "utf-8",
-}
 _PAST = {"write": "wrote", "edit": "edited", "append to": "appended to", "delete": "deleted"}
 
 
@@ -98,8 +90,8 @@ def _tool(
 
 def _decoded(content: bytes, name: str) -> tuple[str, str, bytes]:
     """The text, its encoding and its byte-order mark, all of which a change keeps."""
-    mark = next((each for each in _MARKS if content.startswith(each)), b"")
-    return *decode_text(content, _MARKS.get(mark), name), mark
+    mark, encoding = byte_order_mark(content)
+    return *decode_text(content, encoding, name), mark
 
 
 def _edited(content: bytes | None, given: dict[str, Json]) -> bytes:

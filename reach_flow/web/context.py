@@ -18,7 +18,7 @@ class Site:
     @property
     def project(self) -> service.Project:
         """Found anew each time, since `.env` may have changed."""
-        return api.project_at(self.place)
+        return self.place.project()
 
     def read(self, session: str) -> api.SessionReader:
         return api.read_session(self.place, session)

@@ -1,12 +1,13 @@
 """The routes about the project as a whole, and webhooks."""
 
 import asyncio
-from typing import Annotated, Literal
+from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from reach_flow import api, service
+from reach_flow.core.choices import UsageGroup
 from reach_flow.core.errors import UsageError
 from reach_flow.core.units import parse_moment
 from reach_flow.web.answers import as_json, as_started
@@ -24,13 +25,13 @@ def workflows(site: ThisSite) -> Response:
 @router.get("/api/inbox")
 def inbox(site: ThisSite) -> Response:
     """What waits for a person. `action` is `approve`, `resolve` or `budget`."""
-    return as_json(service.browsing.inbox(site.project))
+    return as_json(service.inbox(site.project))
 
 
 @router.get("/api/usage")
 def usage(
     site: ThisSite,
-    by: Annotated[list[Literal["day", "workflow", "model", "session", "step"]] | None, Query()] = None,
+    by: Annotated[list[UsageGroup] | None, Query()] = None,
     since: str = "",
 ) -> Response:
     """`since` is a date, or a time ago such as 30d."""

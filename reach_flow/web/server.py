@@ -13,7 +13,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from reach_flow import service
-from reach_flow.core.errors import ReachFlowError, StoreError, UsageError
+from reach_flow.core.errors import NotFound, ReachFlowError, StoreError, UsageError
 from reach_flow.web import project, sessions
 from reach_flow.web.answers import refusal
 from reach_flow.web.context import Site
@@ -21,7 +21,7 @@ from reach_flow.web.guard import Guard
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _EVERYWHERE = ("0.0.0.0", "::", "")
-_STATUSES = ((service.NotFound, 404), (service.webhooks.Unsigned, 401), (UsageError, 400), (StoreError, 503))
+_STATUSES = ((NotFound, 404), (service.webhooks.Unsigned, 401), (UsageError, 400), (StoreError, 503))
 _GRACE_SECONDS = 3
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
 from fastapi.concurrency import run_in_threadpool
@@ -10,6 +10,7 @@ from fastapi.responses import StreamingResponse
 from msgspec import UNSET
 
 from reach_flow import api, service
+from reach_flow.core.choices import Status
 from reach_flow.core.errors import ReachFlowError, UsageError
 from reach_flow.core.values import encode
 from reach_flow.web.answers import as_json, as_started
@@ -17,7 +18,6 @@ from reach_flow.web.bodies import Resolution, Signed, Start, Verdict
 from reach_flow.web.context import Site, ThisSite
 
 router = APIRouter(prefix="/api/sessions", tags=["sessions"])
-Status = Literal["queued", "running", "succeeded", "failed", "waiting", "paused", "interrupted", "cancelled"]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 Offset = Annotated[int, Query(ge=0, le=2**53)]
 _POLL_SECONDS = 0.25

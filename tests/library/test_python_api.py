@@ -8,7 +8,7 @@ import pytest
 from harness import GATE
 
 import reach_flow
-from reach_flow.service import NotFound
+from reach_flow import NotFound
 
 DOUBLE = """
     description: Double a number.
@@ -174,3 +174,13 @@ def test_langchain_calls_a_workflow_and_a_tool(project, path):
     note = project.write("notes/a.txt", "你好")
     read = reach_flow.as_langchain_tool("read_file", root=project.root, allow={"read": [str(note.parent)]})
     assert "你好" in read.invoke({"path": "notes/a.txt"}) and "Double" not in read.invoke({"path": "w.yaml"})
+
+
+def test_a_session_is_not_found_also_before_there_is_any_state(project):
+    with pytest.raises(reach_flow.NotFound, match="no session"):
+        reach_flow.show("abc", root=project.root)
+
+
+def test_an_unknown_status_is_refused(project):
+    with pytest.raises(ValueError, match="queued"):
+        reach_flow.sessions("done", root=project.root)
