@@ -12,6 +12,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+MINUTE, HOUR = 60, 3600
 WORKFLOW = """
 schedule: {cron: "* * * * *", timezone: UTC, keep: 3650d}
 steps:
@@ -39,14 +40,17 @@ def prepare(root: Path, ticks: int) -> None:
     root.mkdir()
     (root / "w.yaml").write_text(WORKFLOW)
     timed(root, *call(0))
-    changes = {
-        "number": "1 - n",
-        "session": "1 - n",
-        "id": "strftime('w@%Y-%m-%dT%H:%M', tick - 60 * n, 'unixepoch')",
-        "tick": "tick - 60 * n",
-    }
+    store_earlier_ticks(root, ticks, MINUTE)
+
+
+def store_earlier_ticks(root: Path, ticks: int, seconds_apart: int) -> None:
+    """Copies the state's only session back in time, since running so many would take hours."""
+    times = ("tick", "at", "started_at", "updated_at", "ended_at")
+    changes = {name: f"{name} - {seconds_apart} * n" for name in times} | {"session": "1 - n"}
+    changes["id"] = f"workflow || strftime('@%Y-%m-%dT%H:%M', {changes['tick']}, 'unixepoch')"
     with closing(sqlite3.connect(root / "var/reach-flow.db")) as database, database:
-        for table in ("sessions", "runs", "checkpoints") if ticks else ():
+        for table in ("sessions", "runs", "checkpoints", "model_calls", "logs") if ticks else ():
+            changes["number"] = "1 - n" if table == "sessions" else "NULL"
             names = [row[1] for row in database.execute(f"PRAGMA table_info({table})")]
             database.execute(f"""WITH RECURSIVE back(n) AS (SELECT {ticks} UNION ALL SELECT n - 1 FROM back
                 WHERE n > 1) INSERT INTO {table}
