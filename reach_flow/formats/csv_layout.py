@@ -13,6 +13,7 @@ from reach_flow.formats.header_finding import (
     find_header,
     heads_numbers,
     is_set_apart,
+    is_under_prose,
     is_wordy,
     rival_header,
 )
@@ -45,6 +46,7 @@ class _Split:
         self.error: StepError | None = None
         self.head = self._sample(source, spaced=False)
         self.header_at = find_header(self.head) if seek_header and self.head else 0
+        self.may_start_with_title = len(self.head) > 1 and is_under_prose(self.head[:1], self.head[1])
         self.spaced = _is_spaced(self.head[self.header_at :])
         if self.spaced:
             self.head = self._sample(source, spaced=True) or self.head
@@ -66,7 +68,8 @@ class _Split:
         line = self.header[0]
         remark = f"took line {line} as the header and skipped what is above (`header_row` sets it)"
         if not self.header_at:
-            rival = self.seek_header and rival_header(self.head, 0)
+            second = self.head[1][0] if self.may_start_with_title and self.width > 1 else None
+            rival = self.seek_header and (rival_header(self.head, 0) or second)
             doubt = f"took line {line} as the header; if it is a title, set `header_row: {rival}`"
             remark = doubt if rival else ""
         return Layout(self.delimiter, line, self.spaced, remark)
@@ -148,6 +151,9 @@ def _is_table(split: _Split, name: str, usual: str, header_row: int | None) -> b
             return True
         if not split.spaced and (set_apart or (would_be_quoted and split.body)):
             return True
+    # With no rows to go by: a line with a comma in it is likelier a title than the name of a column.
+    if not split.body and not split.spaced and ", " in head[0][1][0] and is_wordy(head[at]):
+        return True
     if split.spaced or not split.body or not all(rows_split):
         return False
     if all(len(cells) == 2 and not is_wordy((line, cells[:1])) for line, cells in head[at:]):

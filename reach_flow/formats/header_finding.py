@@ -37,6 +37,8 @@ def _are_titles(above: Sequence[Record], head: Sequence[Record], at: int) -> boo
     is_wider = _filled(record[1]) > widest
     if all(_is_labelled(cells) for _, cells in above) and not _is_labelled(record[1]):
         return could_be_names(record) and (is_wider or is_set_apart(head, at))
+    if at == len(head) - 1 and is_under_prose(above, record) and (is_wider or is_set_apart(head, at)):
+        return True
     if len(above) > 1:
         goes_on = at + 1 < len(head) and _are_alike(above[-1], head[at + 1])
         return is_set_apart(head, at) and _heads_data(head, at) and (is_wider or widest == 2) and not goes_on
@@ -65,6 +67,13 @@ def _starts_with_title(head: Sequence[Record], at: int) -> bool:
     return is_wordy(head[at]) and (
         (is_phrase and at == 1) or (not top[0].strip() and _filled(head[at][1]) > 2)
     )
+
+
+def is_under_prose(above: Sequence[Record], record: Record) -> bool:
+    """Whether these are names, under lines that only their punctuation split: `Sales, by month`."""
+    is_prose = all(cell[0] == " " for _, cells in above for cell in cells[1:] if cell)
+    is_split = _filled(record[1]) > 1 and not any(cell[:1] == " " for cell in record[1])
+    return is_prose and is_split and could_be_names(record)
 
 
 def _is_labelled(cells: Sequence[str]) -> bool:

@@ -73,3 +73,24 @@ def test_a_header_of_two_rows_needs_no_vertical_merge(folder, upper, lower, row)
 def test_a_name_merged_sideways_swallows_no_row(folder):
     grid = [["name", "place"], ["Ann", "Rome", "IT"], ["Bob", "Oslo", "NO"]]
     assert [row["name"] for row in read_sheet(folder, grid, ["B1:C1"])] == ["Ann", "Bob"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Sales, March 2027\nid,name,amount\n",
+        "Sales, March 2027\n\nid,name\n",
+        "Sales, by team, by day\n\nid,name\n",
+        "Sales, March 2027\nid;name\n",
+        "Sales, March 2027\nid\tname\n",
+        '"Sales, March 2027"\nid,name\n',
+    ],
+)
+def test_a_title_with_a_comma_above_a_table_with_no_rows(folder, text):
+    assert folder.read("a.csv", text) == []
+    assert "skipped what is above" in folder.notices[0]
+
+
+def test_one_row_under_what_may_be_a_title_is_kept_with_a_notice(folder):
+    assert folder.read("a.csv", "first name, city\nAnn,Rome\n") == [{"first name": "Ann", "city": "Rome"}]
+    assert "header_row: 2" in folder.notices[0]
