@@ -14,7 +14,12 @@ from reach_flow.core.errors import StepError
 from reach_flow.core.kind import Basis, LoadContext, Outcome, SettingFault, StepContext, StepKind
 from reach_flow.core.values import Json
 from reach_flow.formats.appending import Append, Landing
-from reach_flow.formats.catalog import format_and_encoding_faults, writable_format
+from reach_flow.formats.catalog import (
+    TABLE_DELIMITERS,
+    format_and_encoding_faults,
+    format_for,
+    writable_format,
+)
 from reach_flow.formats.content import Content
 from reach_flow.formats.paths import expanded, file_error
 from reach_flow.formats.saving import save_whole
@@ -32,6 +37,7 @@ class Write(StepKind, frozen=True, kw_only=True):
     encoding: str | None = None
     sheet: str | None = None
     append: bool = False
+    _data_as_typed: Json = None
 
     shorthand: ClassVar[str] = "path"
     changes_world: ClassVar[bool] = True
@@ -55,7 +61,7 @@ class Write(StepKind, frozen=True, kw_only=True):
         }
         chosen = {setting: value for setting, value in options.items() if value}
         return Basis(
-            {"`path`": self.path, "`data`": self.data, **chosen},
+            {"`path`": self.path, "`data`": self._written_data(), **chosen},
             makes=[expanded(self.path)],
             appends=self.append,
         )
@@ -70,7 +76,7 @@ class Write(StepKind, frozen=True, kw_only=True):
         if value is not None:
             message = f"`{unused}` does not apply to {self.path}, which is written as {file_format}"
             raise StepError(message, fix="remove it", permanent=True)
-        content = Content(self.path, self.data, file_format, self.encoding, self.sheet)
+        content = Content(self.path, self._written_data(), file_format, self.encoding, self.sheet)
         path = ctx.root / expanded(self.path)
         try:
             if self.path.endswith("/"):
@@ -88,6 +94,18 @@ class Write(StepKind, frozen=True, kw_only=True):
         except OSError as error:
             raise file_error("write", self.path, error) from None
         return Outcome(self.path)
+
+    def _written_data(self) -> Json:
+        """Lines and cells are text, so `1.10` stays as typed in them. JSON and the like hold numbers."""
+        typed = self._data_as_typed
+        if typed is None:
+            return self.data
+        file_format = format_for(self.path, self.format)
+        lines = typed if isinstance(typed, list) else [typed]
+        is_lines = file_format in ("text", "html") and not any(
+            isinstance(line, dict | list) for line in lines
+        )
+        return typed if is_lines or file_format in TABLE_DELIMITERS else self.data
 
 
 def _writable_format(path: str, chosen: str | None, append: bool) -> str:

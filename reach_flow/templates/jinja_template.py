@@ -1,5 +1,6 @@
 """Templates that need Jinja: parsed at load, compiled when first rendered."""
 
+import re
 from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 from typing import Any
@@ -20,7 +21,8 @@ _VALUES = "spliced values"
 # These write what they render straight to the output, where values could not be told from script.
 _UNSPLICEABLE: Any = (nodes.FilterBlock, nodes.CallBlock, nodes.Block)
 _NEEDS_FILES: Any = (nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends)
-LITERAL_BRACES = "to write {{ or {% as text, put it between {% raw %} and {% endraw %}"
+_LITERAL_BRACES = "to write {{ or {% as text, put it between {% raw %} and {% endraw %}"
+_KEY_AFTER_DIGIT = re.compile(r"\b([^\W\d]\w*)\.(\d+[^\W\d][^\s!-/:-@\[-^{-~]*)")
 
 
 class JinjaTemplate:
@@ -28,11 +30,11 @@ class JinjaTemplate:
         self._source = source
         self._sandbox = _sandbox(script)
         try:
-            tree = self._tree = self._parse()
+            tree = self._tree = parse_template(source, self._sandbox)
             self.references = find_references(tree, self._sandbox)
             needs_files = tree.find(_NEEDS_FILES)
         except RecursionError:
-            raise BadTemplate("this template nests too deeply", fix="split it over `set` steps") from None
+            raise too_deep() from None
         self.literals = _fixed_literals(tree)
         if needs_files:
             raise BadTemplate("only a prompt file can include or import another", fix="use `prompt_file`")
@@ -54,18 +56,6 @@ class JinjaTemplate:
             raise BadTemplate("this text holds a NUL character", fix="pass such data through `stdin`")
         return Spliced(literals, tuple(values))
 
-    def _parse(self) -> nodes.Template:
-        try:
-            return self._sandbox.parse(self._source)
-        except TemplateSyntaxError as error:
-            line = self._source.split("\n")[error.lineno - 1 :][:1]
-            near = "".join(line).strip()
-            raise BadTemplate(
-                f"not a valid template: {error.message}", fix=LITERAL_BRACES, near=near
-            ) from None
-        except ValueError:
-            raise BadTemplate("a number in this template has too many digits", fix="quote it") from None
-
     @cached_property
     def _evaluate(self) -> Callable[[Scope], Json]:
         tree = self._tree
@@ -86,9 +76,32 @@ class JinjaTemplate:
 
     @cached_property
     def _with_holes(self) -> Template:
-        tree = self._parse()
+        tree = parse_template(self._source, self._sandbox)
         _mark_holes(tree)
         return self._sandbox.from_string(tree)
+
+
+class BadSyntax(BadTemplate):
+    def __init__(self, error: TemplateSyntaxError, source: str) -> None:
+        line = "".join(source.split("\n")[error.lineno - 1 :][:1]).strip()
+        fix, near = _LITERAL_BRACES, line
+        if key := _KEY_AFTER_DIGIT.search(line):
+            fix, near = f"a name that starts with a digit goes in brackets: {key[1]}['{key[2]}']", key[0]
+        super().__init__(f"not a valid template: {error.message}", fix=fix, near=near)
+        self.line_number = error.lineno
+
+
+def parse_template(source: str, sandbox: Sandbox) -> nodes.Template:
+    try:
+        return sandbox.parse(source)
+    except TemplateSyntaxError as error:
+        raise BadSyntax(error, source) from None
+    except ValueError:
+        raise BadTemplate("a number in this template has too many digits", fix="quote it") from None
+
+
+def too_deep() -> BadTemplate:
+    return BadTemplate("this template nests too deeply", fix="split it over `set` steps")
 
 
 def rendering(render: Callable[[Scope], Any], scope: Scope, source: str) -> Any:

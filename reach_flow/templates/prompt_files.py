@@ -4,11 +4,11 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from jinja2 import FunctionLoader, TemplateSyntaxError, meta
+from jinja2 import FunctionLoader, meta
 
 from reach_flow.core.errors import StepError
 from reach_flow.core.source import Fault, Position, Source
-from reach_flow.templates.jinja_template import LITERAL_BRACES, rendering
+from reach_flow.templates.jinja_template import BadSyntax, parse_template, rendering, too_deep
 from reach_flow.templates.references import find_references
 from reach_flow.templates.sandbox import Sandbox
 from reach_flow.templates.template import BadTemplate, Reference, Scope
@@ -37,11 +37,14 @@ class PromptFiles(Sandbox):
         source = Source(path, self._read_text(self._root / path))
         whole = Position(source, 0, len(source.text))
         try:
-            tree = self.parse(source.text)
+            tree = parse_template(source.text, self)
             references = find_references(tree, self)
-        except TemplateSyntaxError as error:
-            offset = sum(len(line) + 1 for line in source.text.split("\n")[: error.lineno - 1])
-            yield Fault(Position(source, offset), f"not a valid template: {error.message}", LITERAL_BRACES)
+        except RecursionError:
+            yield Fault(Position(source, 0), too_deep().message, too_deep().fix)
+            return
+        except BadSyntax as error:
+            offset = sum(len(line) + 1 for line in source.text.split("\n")[: error.line_number - 1])
+            yield Fault(Position(source, offset), error.message, error.fix)
             return
         except BadTemplate as error:
             yield Fault(whole.narrowed_to(error.near), error.message, error.fix)

@@ -1,5 +1,6 @@
 """What a parsed Jinja template reads, found without rendering it."""
 
+import math
 from collections.abc import Iterator
 
 from jinja2 import Environment, nodes
@@ -41,6 +42,9 @@ def _walk(node: nodes.Node, environment: Environment) -> Iterator[Reference]:
     if path := _path_of(node):
         yield Reference(path)
         return
+    if isinstance(node, nodes.Const) and node.value == math.inf:
+        fix = "numbers go up to about 1e308; if it is text, quote it"
+        raise BadTemplate("a number in this template is too large", fix=fix)
     children = list(node.iter_child_nodes())
     if isinstance(node, nodes.Call) and isinstance(node.node, nodes.Getattr):
         # A method's name is not a key.
@@ -61,6 +65,7 @@ def _path_of(node: nodes.Node) -> tuple[str | int, ...]:
     if (
         isinstance(node, nodes.Getitem)
         and isinstance(node.arg, nodes.Const)
+        and node.arg.value != math.inf
         and (start := _path_of(node.node))
     ):
         return (*start, node.arg.value)

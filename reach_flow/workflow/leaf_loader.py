@@ -31,12 +31,19 @@ class Field(Struct, frozen=True):
     annotation: Any
     shape: Shape
     required: bool
+    as_typed: str | None
+    """A private field of the kind, which gets the same value with numbers such as `1.10` as text."""
 
 
 @cache
 def fields_of(kind: type[StepKind]) -> dict[str, Field]:
+    as_typed = {
+        name[1:].removesuffix("_as_typed"): name
+        for name in kind.__struct_fields__
+        if name.endswith("_as_typed")
+    }
     return {
-        field.encode_name: Field(field.type, shape_of(field.type), field.required)
+        field.encode_name: Field(field.type, shape_of(field.type), field.required, as_typed.get(field.name))
         for field in structs.fields(kind)
         if not field.name.startswith("_")
     }
@@ -91,6 +98,10 @@ class LeafLoader:
                 self._reader.key_fault(
                     step, name, f"`{name}` needs `{key}`", f"write `{name}: {{{key}: ...}}`"
                 )
+            elif field.as_typed and key in nodes:
+                typed = nodes[key].with_numbers_as_typed(in_mappings=True)
+                if typed is not nodes[key]:
+                    values[field.as_typed] = self._compiler.value(typed)
         if len(self._reader.faults) > faults:
             return Leaf(name, kind, Computed(lambda scope: None))
         return Leaf(name, kind, _settings(kind, values, bool(names)), kind.may_be_effect(known, self))

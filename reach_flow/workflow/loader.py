@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from reach_flow.core import limits
 from reach_flow.core.errors import UsageError, WorkflowError
@@ -67,6 +68,16 @@ def _in_order(faults: list[Fault]) -> list[Fault]:
     return [unique[key] for key in sorted(unique)]
 
 
+class _Body:
+    """The parts of a workflow that can name steps, and the workflows that they call."""
+
+    def __init__(self) -> None:
+        self.block = Block(())
+        self.outputs: Any = None
+        self.hooks: Block | None = None
+        self.calls: list[Workflow] = []
+
+
 class _Loader:
     def __init__(self, project: Project, kinds: Mapping[str, type[StepKind]], model: str | None) -> None:
         self.project = project
@@ -91,34 +102,7 @@ class _Loader:
         env = (
             compiler.value(keys["env"], Shape(entry=TEXT)) if reader.mapping(keys.get("env"), "`env`") else {}
         )
-        visibility.names.add("steps")
-        calls: list[Workflow] = []
-
-        def load_call(reader: Reader, node: Node) -> Workflow | None:
-            called = self._load_call(reader, node, layered, len(visibility.levels))
-            calls.extend([called] if called else [])
-            return called
-
-        self.callers.append(path)
-        block, hooks, outputs = Block(()), None, None
-        if "steps" in keys:
-            visibility.all_ids = set(_step_ids(keys["steps"]))
-            leaves = LeafLoader(compiler, self.project.root, settings)
-            steps = StepLoader(compiler, leaves, self.kinds, load_call)
-            # So that nothing else holds on to the steps' nodes.
-            reader.root.value = keys
-            block, level = steps.block(keys.pop("steps"))
-            visibility.levels.append(level)
-            outputs = compiler.value(keys["outputs"]) if "outputs" in keys else None
-            hooks = steps.hooks(keys.get("hooks"))
-            steps.tools.check_unused(reader)
-        elif reader.root.key_starts is not None or reader.root.value is None:
-            reader.fault(
-                reader.root,
-                "a workflow needs `steps`",
-                "add `steps:` and, below it, `- {id: a, run: echo hi}`",
-            )
-        self.callers.pop()
+        body = self._body(path, compiler, keys, layered, settings)
         timeout = keys.get("timeout")
         return Workflow(
             name=reader.text(keys.get("name"), "`name`") or path.stem,
@@ -128,17 +112,47 @@ class _Loader:
             env=env,
             settings=settings,
             timeout=reader.parsed(timeout, "`timeout`", parse_timeout, timeout.data()) if timeout else None,
-            block=block,
-            outputs=outputs,
-            calls=tuple({id(called): called for called in calls}.values()),
+            block=body.block,
+            outputs=body.outputs,
+            calls=tuple({id(called): called for called in body.calls}.values()),
             description=reader.text(keys.get("description"), "`description`") or "",
-            hooks=hooks,
+            hooks=body.hooks,
             schedule=read_schedule(reader, keys.get("schedule")),
             webhook=read_webhook(reader, keys.get("webhook"), inputs, secrets),
             uses_previous=any(each.path[0] == "previous" for each in visibility.references)
-            or any(called.uses_previous for called in calls),
+            or any(called.uses_previous for called in body.calls),
             version=digest(reader.source.text.encode() + encode(settings.budgets)),
         )
+
+    def _body(
+        self, path: Path, compiler: Compiler, keys: dict[str, Node], layered: Settings, settings: Settings
+    ) -> _Body:
+        """Called workflows inherit `layered`, which is `settings` before variables and flags."""
+        reader, visibility, body = compiler.reader, compiler.visibility, _Body()
+        if "steps" not in keys:
+            if reader.root.key_starts is not None or reader.root.value is None:
+                fix = "add `steps:` and, below it, `- {id: a, run: echo hi}`"
+                reader.fault(reader.root, "a workflow needs `steps`", fix)
+            return body
+
+        def load_call(reader: Reader, node: Node) -> Workflow | None:
+            called = self._load_call(reader, node, layered, len(visibility.levels))
+            body.calls.extend([called] if called else [])
+            return called
+
+        self.callers.append(path)
+        visibility.names.add("steps")
+        visibility.all_ids = set(_step_ids(keys["steps"]))
+        steps = StepLoader(compiler, LeafLoader(compiler, self.project.root, settings), self.kinds, load_call)
+        # So that nothing else holds on to the steps' nodes.
+        reader.root.value = keys
+        body.block, level = steps.block(keys.pop("steps"))
+        visibility.levels.append(level)
+        body.outputs = compiler.value(keys["outputs"]) if "outputs" in keys else None
+        body.hooks = steps.hooks(keys.get("hooks"))
+        steps.tools.check_unused(reader)
+        self.callers.pop()
+        return body
 
     def _load_call(self, reader: Reader, node: Node, settings: Settings, depth: int) -> Workflow | None:
         name = reader.text(node, "`workflow`")

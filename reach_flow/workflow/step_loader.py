@@ -198,8 +198,8 @@ class StepLoader:
                 node, "this step has no `id`", "add `id: NAME`; its checkpoint is kept under it"
             )
         step_id = self._reader.text(id_node, "`id`") or ""
-        if step_id and not _ID.fullmatch(step_id):
-            fix = f'write "{re.sub(r"[^0-9A-Za-z_一-鿿]+", "_", step_id)}"'
+        if step_id and not _ID.fullmatch(step_id) and (mended := _as_id(step_id)) != step_id:
+            fix = f'write "{mended}"'
             self._reader.fault(id_node, f'the id "{step_id}" may hold only letters, digits and _', fix)
         elif step_id in self._ids:
             line = self._ids[step_id].line
@@ -242,7 +242,7 @@ class StepLoader:
         if source.text is not None and not is_template(source.text):
             fix = 'write a list, or a template that gives one: "{{ steps.ID.output }}"'
             self._reader.fault(source, f"`for_each` takes a list, not {type_name(source.value)}", fix)
-        return (name, "index"), self._compiler.value(source)
+        return (name, "index"), self._compiler.value(source.with_numbers_as_typed())
 
     def _when_and_loop(
         self, keys: dict[str, Node], names: tuple[str, ...], items: Any
@@ -341,6 +341,12 @@ class StepLoader:
         if step.shares_steps:
             level.places.update(dict.fromkeys(inner.places, place))
             level.keys.update(inner.keys)
+
+
+def _as_id(text: str) -> str:
+    """Many scripts write vowels and tones as combining marks, which a pattern does not count as letters."""
+    kept = (each if each.isalnum() or f"_{each}".isidentifier() else " " for each in text)
+    return re.sub(" +", "_", "".join(kept))
 
 
 @cache

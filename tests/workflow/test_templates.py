@@ -50,7 +50,7 @@ def test_templates_keep_types_and_write_json_into_text(project):
         ("{{ d.a.__class__ }}", "__class__"),
         ("{{ d.b / 0 }}", "zero"),
         ("{{ 1700000000000000000 | date }}", "date"),
-        ("{{ 1e999 }}", "1e999"),
+        ("{{ 1e308 * 10 }}", "1e308"),
         ("{{ 10 ** 5000 }}", "JSON"),
     ],
 )
@@ -101,3 +101,78 @@ def test_a_list_of_outputs_keeps_its_order_and_is_told_from_a_subscript(project)
               - "{{ steps.乙.output[steps.a.output, steps.a.output] | default('none') }}"
     """)
     assert project.run()["output"] == [[[5, 6], 1, 1], 11, [1], 6, "none"]
+
+
+@pytest.mark.parametrize("name", ["नाम", "ชื่อ", "பெயர்", "น้ำ", "cafe\u0301"])
+def test_a_name_may_hold_combining_marks(project, name):
+    flow = """
+        inputs: {NAME: 1}
+        steps:
+          - {id: NAME, set: "{{ inputs.NAME }}"}
+          - id: each
+            needs: [NAME]
+            for_each: ["{{ steps.NAME.output + 1 }}"]
+            as: NAME
+            run: echo {{ NAME }} {{ steps.NAME.output }}
+    """
+    project.flow(flow.replace("NAME", name))
+    assert project.run("-i", f"{name}=4")["output"] == ["5 4"]
+    assert project.json("output", "abc", name) == 4
+
+
+def test_the_id_that_is_suggested_keeps_its_letters(project):
+    project.flow("steps: [{id: मेरा - नाम, set: 1}]")
+    assert '"मेरा_नाम"' in project.cli("validate", "w.yaml", code=2).stderr
+
+
+@pytest.mark.parametrize("body", ["set: '%s'", "llm: {model: openai/gpt-4o, prompt_file: p.j2} # %s"])
+@pytest.mark.parametrize(
+    ("template", "words"),
+    [
+        ("{{ steps.1a.output }}", "steps['1a']"),
+        ("{{ 1e400 }}", "too large"),
+        ("{{ inputs[-1e400] }}", "too large"),
+        ("{{ %s }}" % ("9" * 5000), "too many digits"),
+        ("{{ " + "(" * 500 + "1" + ")" * 500 + " }}", "too deeply"),
+    ],
+    ids=["digit", "float", "key", "integer", "depth"],
+)
+def test_a_template_that_cannot_be_read_says_why(project, body, template, words):
+    project.write("p.j2", template)
+    project.flow(f"steps:\n- {{id: 1a, set: 1}}\n- id: b\n  {body % template}")
+    assert words in project.cli("validate", "w.yaml", code=2).stderr
+
+
+def test_a_number_that_would_print_otherwise_stays_as_typed(project):
+    project.flow("""
+        inputs:
+          version: 1.10
+          ratio: 1.5
+          price: {type: number, default: 1.10}
+          python: {default: 3.9, choices: [3.9, 3.10]}
+          all: [3.9, 3.10]
+        steps:
+          - {id: each, for_each: [3.1, 3.10, {usd: 1.50}], set: "{{ item }}"}
+        outputs: ["{{ inputs }}", "{{ steps.each.output }}"]
+    """)
+    assert project.run("-i", "python=3.10")["output"] == [
+        {"version": "1.10", "ratio": 1.5, "price": 1.1, "python": "3.10", "all": [3.9, "3.10"]},
+        [3.1, "3.10", {"usd": 1.5}],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("settings", "lines"),
+    [
+        ("data: 1.10, format: text", ["1.10"]),
+        ("data: [1.10, '{{ 2 }}'], format: '{{ \"text\" }}'", ["1.10", "2"]),
+        ("data: [{v: -1.10}], format: csv", ["\ufeffv", "-1.10"]),
+        ("data: 1.10, format: json", ["1.1"]),
+    ],
+)
+def test_write_keeps_a_number_as_typed_where_the_format_is_text(project, settings, lines):
+    project.flow(f"steps: [{{id: a, write: {{path: x, {settings}}}}}]")
+    project.run()
+    assert project.lines("x") == lines
+    project.edit("w.yaml", "1.10", "1.1")
+    assert project.run()["counts"]["ran"] == (lines != ["1.1"])
