@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from reach_flow.control.plans import plan_session
     from reach_flow.control.scaffold import create_project
     from reach_flow.control.tool_calls import request_to_call
-    from reach_flow.control.tool_listing import describe_tools
+    from reach_flow.control.tool_listing import AGENTS_ONLY, describe_tools
     from reach_flow.control.tool_paths import path_parameters
     from reach_flow.control.undoing import undo
     from reach_flow.control.upkeep import Retention, collect_garbage
@@ -51,7 +51,7 @@ else:
             "control.plans": "plan_session",
             "control.scaffold": "create_project",
             "control.tool_calls": "request_to_call",
-            "control.tool_listing": "describe_tools",
+            "control.tool_listing": "AGENTS_ONLY describe_tools",
             "control.tool_paths": "path_parameters",
             "control.undoing": "undo",
             "control.upkeep": "Retention collect_garbage",
@@ -59,6 +59,7 @@ else:
     )
 
 __all__ = [
+    "AGENTS_ONLY",
     "Access",
     "Decision",
     "Flags",
@@ -99,6 +100,7 @@ __all__ = [
     "root_if_elsewhere",
     "run_session",
     "undo",
+    "unknown_workflow",
     "usage",
     "validate",
 ]
@@ -117,6 +119,10 @@ def root_if_elsewhere(workflow: Path, place: Place) -> Path | None:
 
 def list_sessions(place: Place, status: str | None = None, workflow: str | None = None) -> Iterator[Row]:
     return reading.list_sessions(place.project(), status, workflow)
+
+
+def unknown_workflow(place: Place, name: str) -> str | None:
+    return reading.unknown_workflow(place.project(), name)
 
 
 def usage(place: Place, by: Sequence[str], session_id: str | None = None, since: float = 0) -> list[Row]:

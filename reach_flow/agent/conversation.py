@@ -49,7 +49,7 @@ class Conversation:
         self._repeats: Counter[tuple[str, str, str]] = Counter()
         self._usage: dict[str, Json] = {"tokens": 0, "input_tokens": 0, "output_tokens": 0, "usd": 0.0}
 
-    async def hold(self, most_turns: int) -> Outcome:
+    async def hold(self, most_turns: int, extras: Mapping[str, Json]) -> Outcome:
         number = turns = misses = 0
         while True:
             number += 1
@@ -68,7 +68,7 @@ class Conversation:
             answer, fault = self._final_answer(reply)
             if not reply.tool_calls and fault is None:
                 self._ctx.end_inner()
-                return Outcome(answer, {"usage": self._usage, "turns": turns})
+                return Outcome(answer, {"usage": self._usage, "turns": turns, **extras})
             if turns >= most_turns:
                 message = f"it has no answer after {counted(turns, 'turn')} (`max_iterations`)"
                 raise StepError(message, fix="raise `max_iterations` to go on from here", permanent=True)

@@ -22,7 +22,7 @@ _BYTES_PER_TOKEN = 3
 class Agent(Llm, frozen=True, kw_only=True):
     """As `llm`, and the model may call tools until it has an answer."""
 
-    extras: ClassVar[tuple[str, ...]] = ("usage", "turns")
+    extras: ClassVar[tuple[str, ...]] = ("usage", "turns", "prompt")
     default_concurrency: ClassVar[int] = 1
     default_timeout: ClassVar[float | None] = None
     default_retry: ClassVar[Retry | None] = None
@@ -33,6 +33,7 @@ class Agent(Llm, frozen=True, kw_only=True):
     tools: list[str] = field(default_factory=list)
     max_iterations: Annotated[int, Meta(ge=1)] = 10
     compact_at: Annotated[int, Meta(ge=100)] = 60_000
+    keep_prompt: bool = False
     allow: Permissions = field(default_factory=Permissions)
     deny: Permissions = field(default_factory=Permissions)
     approve: bool = True
@@ -46,6 +47,7 @@ class Agent(Llm, frozen=True, kw_only=True):
         basis, host = super().basis(ctx), cast(HostContext, ctx)
         basis.fingerprint |= {"its `tools`": sorted(self.tools), "its `compact_at`": self.compact_at}
         basis.fingerprint |= {"its permissions": [self.allow, self.deny]}
+        basis.fingerprint |= {"its `keep_prompt`": True} if self.keep_prompt else {}
         basis.fingerprint |= tools_fingerprint(_outer_tools(self.tools, ctx.settings.tools), host)
         return basis
 
@@ -58,7 +60,8 @@ class Agent(Llm, frozen=True, kw_only=True):
         grant = Grant(self.allow, self.deny, self.approve, ctx)
         tools = await open_tools(_outer_tools(self.tools, ctx.settings.tools), grant, host)
         conversation = Conversation(host, request, tools, self.tools, self.compact_at * _BYTES_PER_TOKEN)
-        return await conversation.hold(self.max_iterations)
+        kept = {"prompt": request.messages[-1].content} if self.keep_prompt else {}
+        return await conversation.hold(self.max_iterations, kept)
 
 
 def _outer_tools(names: Iterable[str], declared: Mapping[str, object]) -> list[str]:

@@ -5,7 +5,7 @@ from itertools import islice
 import click
 
 from reach_flow.cli.completion import session_names, step_names
-from reach_flow.cli.options import Options, with_options
+from reach_flow.cli.options import Options, mention_unknown_workflow, with_options
 from reach_flow.core.choices import STATUSES, USAGE_GROUPS
 
 
@@ -26,6 +26,7 @@ def sessions(options: Options, status: str | None, workflow: str | None, limit: 
     from reach_flow import api
     from reach_flow.cli import printing, views
 
+    mention_unknown_workflow(options, workflow)
     rows = list(islice(api.list_sessions(options.place, status, workflow), None if every else limit + 1))
     shown = rows if every else rows[:limit]
     printing.print_json(shown) if options.json else views.print_sessions(shown)

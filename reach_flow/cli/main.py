@@ -5,11 +5,13 @@ import os
 import signal
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from importlib import import_module
+from itertools import takewhile
 
 import click
 
-from reach_flow.cli.options import shared_options
+from reach_flow.cli.options import Options, shared_options
 
 _MODULES = "running inspecting deciding setting_up agents undoing upkeep scheduling serving examining mcp"
 
@@ -44,6 +46,24 @@ def cli() -> None:
     reach-flow init
     reach-flow run workflows/hello.yaml --session first
     """
+    context = click.get_current_context()
+    context.ensure_object(Options).command_name = context.invoked_subcommand
+
+
+def _print_refusal(error: click.ClickException, command_name: str | None) -> None:
+    """What --json promises. The parser may have stopped before it came to that flag."""
+    words = list(takewhile("--".__ne__, sys.argv[1:]))
+    # The stdout of `mcp` belongs to the protocol.
+    if "--json" not in words or command_name == "mcp":
+        return
+    from reach_flow.api import RunResult
+    from reach_flow.cli.printing import print_json
+
+    message = error.format_message()
+    is_run = command_name in ("run", "resume", "ask") or (command_name == "tools" and "call" in words)
+    print_json(RunResult(None, "failed", error=message) if is_run else {"error": message})
+    with suppress(BrokenPipeError):
+        sys.stdout.flush()
 
 
 def main() -> None:
@@ -53,11 +73,13 @@ def main() -> None:
         # Some schedulers start a job with these closed.
         setattr(sys, name, getattr(sys, name) or open(os.devnull, "w"))  # noqa: SIM115
         getattr(sys, name).reconfigure(encoding="utf-8", errors="backslashreplace")
+    options = Options()
     try:
-        code = cli.main(standalone_mode=False, prog_name="reach-flow") or 0
+        code = cli.main(obj=options, standalone_mode=False, prog_name="reach-flow") or 0
         sys.stdout.flush()
     except click.ClickException as error:
         error.show()
+        _print_refusal(error, options.command_name)
         code = error.exit_code
     except click.Abort:
         code = 128 + signal.SIGINT

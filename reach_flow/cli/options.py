@@ -19,6 +19,7 @@ class Options:
     state: Path | None = None
     find_root: Callable[[], Path | None] | None = None
     """Gives the root of the workflow being run, if the caller's folder leads to another."""
+    command_name: str | None = None
     json = False
     quiet = False
     verbose = False
@@ -90,3 +91,11 @@ def pairs(context: click.Context, parameter: click.Parameter, values: tuple[str,
         if "=" not in value:
             raise click.BadParameter(f'"{value}" is not of the form {parameter.metavar}')
     return dict(value.split("=", 1) for value in values)
+
+
+def mention_unknown_workflow(options: Options, name: str | None) -> None:
+    from reach_flow import api
+    from reach_flow.cli.printing import say
+
+    if name and not options.quiet and (remark := api.unknown_workflow(options.place, name)):
+        say(remark)

@@ -1,6 +1,7 @@
 """A run's events as lines on stderr, and as live bars if that is a terminal."""
 
 import asyncio
+import re
 import time
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 _FRAME_SECONDS = 0.15
 _FIRST_LINE_SECONDS = 5
 _LONGEST_SILENCE_SECONDS = 60
+_TICK = r"@\d{4}-\d\d-\d\dT\d\d:\d\d"
 _BACKLOG_SECONDS = 0.02
 _ROUTINE = {events.Started, events.Finished, events.Spent}
 _FULL_REPORTS = 2
@@ -138,7 +140,8 @@ class Progress:
         self._active.clear()
         counts, name = event.counts, f"session {self.session}"
         if event.status == self._was == "succeeded" and not (counts.ran or counts.failed):
-            self._tell(f"{name}: nothing to do; to start afresh use another --session, or add a `schedule`")
+            advice = "; to start afresh use another --session, or add a `schedule`"
+            self._tell(f"{name}: nothing to do{'' if re.search(_TICK, name) else advice}")
             return
         figures = describe_counts(structs.asdict(counts)) or "nothing finished"
         figures += f", {format_cost(event.usage.tokens, event.usage.usd)}" if event.usage.tokens else ""

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from reach_flow.cli.completion import session_names, step_names
-from reach_flow.cli.options import Options, with_options
+from reach_flow.cli.options import Options, mention_unknown_workflow, with_options
 
 
 def _moment(context: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
@@ -58,6 +58,7 @@ def gc(
 
     if before is None and keep is None and cache is None:
         raise click.UsageError("say what is old: --older-than AGE, --keep N or --cache-older-than AGE")
+    mention_unknown_workflow(options, workflow)
     retention = api.Retention(before, keep, workflow, cache)
     cleared = api.collect_garbage(options.place.project(), retention, dry_run)
     if options.json:
@@ -126,6 +127,7 @@ def export(
             raise click.UsageError("STEP does not go with --audit, --workflow or --since")
         rows = api.export_step(project, session, step)
     else:
+        mention_unknown_workflow(options, workflow)
         rows = (api.export_audit if audit else api.export_results)(project, chosen)
     if options.json:
         print_json(list(rows))

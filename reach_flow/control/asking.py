@@ -32,15 +32,11 @@ class Question(Struct, kw_only=True):
 
 def request_to_ask(question: Question, request: RunRequest) -> RunRequest:
     """Each question is one more step, which sees the earlier questions and answers."""
+    if not question.task.strip() and not question.prompt_file:
+        raise UsageError("the task is empty", fix="say what the agent is to do")
     project = request.place.project()
     session = peek(request, project)
-    if session and session.workflow != _ASK:
-        raise UsageError(f'the session "{session.id}" is not a conversation', fix="use another --session")
-    earlier = decode((project.root / session.path).read_bytes()) if session else {"inputs": {}, "steps": []}
-    steps, inputs = earlier["steps"], earlier["inputs"]
-    last = steps[-1]["agent"] if steps else {}
-    if session and _is_unanswered(project, session, steps[-1]["id"]):
-        steps.pop()
+    steps, inputs, last = _so_far(project, session, question.task) if session else ([], {}, {})
     step_id, given = f"q{len(steps) + 1}", _input_types(request, project)
     agent = {
         "messages": [message for step in steps for message in _as_messages(step)],
@@ -53,6 +49,7 @@ def request_to_ask(question: Question, request: RunRequest) -> RunRequest:
         if name := next(filter(_OWN_INPUT.fullmatch, given), None):
             raise UsageError(f'`ask` keeps the input name "{name}" for itself', fix="use another name")
         agent |= {"prompt_file": literal(os.path.abspath(question.prompt_file)), "with": {"task": task}}
+        agent["keep_prompt"] = True
     else:
         # Each question has its own, or a later value would show in the earlier questions too.
         own = {name: f"{step_id}__{name}" for name in given}
@@ -68,19 +65,41 @@ def request_to_ask(question: Question, request: RunRequest) -> RunRequest:
     workflow = {
         "name": _ASK,
         "inputs": inputs | {name: {"type": kind} for name, kind in {**given, step_id: "string"}.items()},
-        "steps": [*(step | {"rerun": "never"} for step in steps), {"id": step_id, "agent": agent}],
+        "steps": [*map(_settled, steps), {"id": step_id, "agent": agent}],
     }
     request = structs.replace(request, inputs=request.inputs | {step_id: question.task}, revives=True)
     return saved(workflow, request, project)
 
 
-def _is_unanswered(project: Project, session: Session, step_id: str) -> bool:
+def _so_far(project: Project, session: Session, task: str) -> tuple[list[Json], Json, Json]:
+    """The answered steps, the declared inputs, and the settings that this task inherits."""
+    if session.workflow != _ASK:
+        raise UsageError(f'the session "{session.id}" is not a conversation', fix="use another --session")
+    earlier, stored = decode((project.root / session.path).read_bytes()), decode(session.inputs)
+    steps = earlier["steps"]
     with SessionReader(project, session.id) as reader:
-        return not reader.has_succeeded(step_id)
+        unanswered = [] if reader.has_succeeded(steps[-1]["id"]) else [steps.pop()]
+    # Its settings may be why it has no answer, so only another try at the same task keeps them.
+    heeded = steps + [step for step in unanswered if stored.get(step["id"]) == task]
+    inputs = {name: declared for name, declared in earlier["inputs"].items() if name in stored}
+    return steps, inputs, heeded[-1]["agent"] if heeded else {}
+
+
+def _settled(step: Json) -> Json:
+    """An answered step no longer needs its prompt file, which may have changed or gone."""
+    agent = {key: value for key, value in step["agent"].items() if key not in ("prompt_file", "with")}
+    return step | {"agent": agent | {"prompt": _prompt_of(step)}, "rerun": "never"}
+
+
+def _prompt_of(step: Json) -> Json:
+    return step["agent"].get("prompt") or step["agent"]["with"]["task"]
 
 
 def _as_messages(step: Json) -> list[Json]:
-    asked = step["agent"].get("prompt") or step["agent"]["with"]["task"]
+    asked = _prompt_of(step)
+    if step["agent"].get("keep_prompt"):
+        # A result that was set by hand has no prompt.
+        asked = f"{{{{ steps.{step['id']}.prompt or inputs.{step['id']} }}}}"
     return [
         {"role": "user", "content": asked},
         {"role": "assistant", "content": f"{{{{ steps.{step['id']}.output }}}}"},

@@ -5,13 +5,16 @@ from collections.abc import Sequence
 
 from msgspec import Struct, structs
 
-from reach_flow.control.opening import check_session_id, fresh_id
+from reach_flow.control.opening import check_session_id, fresh_id, peek
 from reach_flow.control.requests import Place, RunRequest
+from reach_flow.core.errors import UsageError
 from reach_flow.core.values import Json, as_text, pretty
+from reach_flow.steps.registry import Kinds
 from reach_flow.store.database import Database
 from reach_flow.store.sessions import Hold
 from reach_flow.system.files import replace_content
 from reach_flow.templates.template import is_template
+from reach_flow.workflow.loader import load_workflow
 from reach_flow.workflow.project import Project
 
 
@@ -35,9 +38,17 @@ def saved(workflow: Json, request: RunRequest, project: Project) -> RunRequest:
     session_id = request.session or fresh_id(workflow.get("name", "tools"))
     check_session_id(session_id)
     path = project.state / "generated" / f"{session_id}.yaml"
+    known = peek(request, project)
     with Database(project.database) as database, Hold(database, session_id), database.explaining():
         path.parent.mkdir(0o700, exist_ok=True)
+        before = path.read_bytes() if path.exists() else None
         replace_content(path, pretty(workflow).encode())
+        try:
+            load_workflow(path, project, Kinds(), request.model or (known.model if known else None))
+        except UsageError:
+            # What is refused must not take the place of what the session has.
+            path.unlink() if before is None else replace_content(path, before)
+            raise
     return structs.replace(
         request, workflow=path, session=session_id, place=Place(project.root, project.state)
     )

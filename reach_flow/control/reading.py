@@ -24,18 +24,34 @@ from reach_flow.workflow.project import Project
 NAME_THE_PROJECT = "run this in the project's folder, or name it with -C DIR (or its state with --state DIR)"
 _FOLLOW_SECONDS = 0.2
 _MOST_COMPARED = 2000
+# A queued session is stored with the status that it had before, which can be any.
+_STORED_AS = {"interrupted": ("interrupted", "running"), "queued": ()}
 
 
 def list_sessions(project: Project, status: str | None = None, workflow: str | None = None) -> Iterator[Row]:
     """Newest first."""
     if not project.database.exists():
         return
-    stored_as = () if status is None else (status, "running") if status == "interrupted" else (status,)
+    stored_as = _STORED_AS.get(status, (status,)) if status else ()
     with Database(project.database) as database:
         for row in Queries(database).sessions(stored_as, workflow):
             summary = summary_of(database, Session(**row))
             if status in (None, summary["status"]):
                 yield summary
+
+
+def unknown_workflow(project: Project, name: str) -> str | None:
+    """What to say if no session is of this workflow. It is no error: `gc` may have dropped them all."""
+    if not project.database.exists():
+        return None
+    with Database(project.database) as database:
+        queries = Queries(database)
+        if any(queries.sessions(workflow=name)):
+            return None
+        known = list(dict.fromkeys(row["workflow"] for row in queries.sessions()))
+    return (
+        f'no session is of the workflow "{name}"; {_nearest_of(name, known, "workflows")}' if known else None
+    )
 
 
 def usage(project: Project, by: Sequence[str], session_id: str | None, since: float) -> list[Row]:

@@ -17,12 +17,17 @@ from reach_flow.store.queries import Row
 from reach_flow.workflow.loader import load_workflow
 from reach_flow.workflow.settings import settings_from_files
 
+AGENTS_ONLY = "built in, for agents"
+"""The `source` of a tool that works on a conversation, and cannot be called without one."""
+
 
 async def describe_tools(place: Place, name: str | None = None, workflow: Path | None = None) -> list[Row]:
     """All of them, or one. Each has its `name`, `source`, `description`, `parameters` and `error`."""
     from tempfile import TemporaryDirectory
 
-    from reach_flow.tools.toolbox import tool_names
+    from reach_flow.agent.history import History
+    from reach_flow.agent.memory import Memory
+    from reach_flow.tools.toolbox import NOTE_TOOLS, tool_names
 
     project = place.project(workflow)
     faults: list[Fault] = []
@@ -34,8 +39,17 @@ async def describe_tools(place: Place, name: str | None = None, workflow: Path |
     if faults:
         raise WorkflowError(faults)
     sources = tool_names(project.root, settings)
+    of_agents = [
+        tool.described() | {"source": AGENTS_ONLY, "error": None}
+        for tool in Memory(History([], 0)).tools.values()
+        if tool.name in NOTE_TOOLS and tool.name not in sources
+    ]
+    if named := [row for row in of_agents if row["name"] == name]:
+        return named
     if name is not None and name.partition(".")[0] not in sources:
-        raise UsageError(f'unknown tool "{name}"', fix=suggest(name, sources, "tools"))
+        raise UsageError(
+            f'unknown tool "{name}"', fix=suggest(name, sorted({*sources, *NOTE_TOOLS}), "tools")
+        )
     names = [name] if name else list(sources)
     with TemporaryDirectory() as scratch:
         request = request_to_describe(names, structs.replace(project, state=Path(scratch)), workflow)
@@ -53,4 +67,4 @@ async def describe_tools(place: Place, name: str | None = None, workflow: Path |
                 | {"description": scratch_folder.sub("session.dir", tool["description"])}
                 | {"name": full_name, "source": sources[listed.partition(".")[0]], "error": found["error"]}
             )
-    return rows
+    return rows if name else sorted(rows + of_agents, key=lambda row: row["name"].partition(".")[0])

@@ -144,4 +144,4 @@ class Offers:
     def _is_offered(self, row: dict[str, Any]) -> bool:
         if row["source"] == "built in":
             return any(getattr(self._access, kind) for kind in _ALLOWED_BY.get(row["name"], ()))
-        return not row["source"].startswith("package ")
+        return row["source"] != api.AGENTS_ONLY and not row["source"].startswith("package ")

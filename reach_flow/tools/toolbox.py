@@ -18,7 +18,8 @@ from reach_flow.tools.schemas import schema_of
 from reach_flow.tools.tool import Call, HostContext, Tool
 from reach_flow.workflow.definition import DeclaredTool
 
-CONVERSATION_TOOLS = ("remember", "recall", "read_result")
+NOTE_TOOLS = ("remember", "recall")
+CONVERSATION_TOOLS = (*NOTE_TOOLS, "read_result")
 
 
 def tool_names(root: Path, settings: Settings) -> dict[str, str]:
@@ -85,7 +86,11 @@ def _source_of(
         return "built in"
     if point := offered(TOOLS).get(name):
         return Function(function=f"{point.module}:{point.attr}", package=package_of(point))
-    fix = "; ".join([*functions.faults, suggest(name, tool_names(root, settings), "tools")])
+    if name in CONVERSATION_TOOLS:
+        fix = "list it in an agent's `tools`, or give it to `ask` with --tool"
+        raise StepError(f'the tool "{name}" works only in a conversation', fix=fix, permanent=True)
+    known = sorted({*tool_names(root, settings), *NOTE_TOOLS})
+    fix = "; ".join([*functions.faults, suggest(name, known, "tools")])
     raise StepError(f'unknown tool "{name}"', fix=fix, permanent=True)
 
 

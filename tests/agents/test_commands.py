@@ -5,6 +5,7 @@ import os
 import pty
 import subprocess
 
+import pytest
 from harness import BIN
 from mock_server import chat
 
@@ -90,3 +91,43 @@ def test_a_forked_conversation_does_not_follow_its_original(project, model):
 
 def test_a_listed_tool_names_no_scratch_folder(project):
     assert project.json("tools", "describe", "write_file")["description"].endswith("Allowed: session.dir")
+
+
+def test_a_refused_question_leaves_the_conversation_as_it_was(project, server):
+    project.cli("ask", "a", "-s", "c")
+    project.cli("ask", "b", "-s", "c", "--tool", "nope", "-i", "x=1", code=2)
+    assert project.json("resume", "c")["counts"]["ran"] == 0
+    project.cli("ask", "d", "-s", "c")
+    assert [each["content"] for each in server.requests[-1].json["messages"]] == ["a", "ok", "d"]
+
+
+@pytest.mark.parametrize(("task", "has_tools"), [("b", True), ("d", False)])
+def test_only_the_same_task_inherits_from_an_unanswered_one(project, server, task, has_tools):
+    project.cli("ask", "a", "-s", "c")
+    project.cli(
+        "ask", "b", "-s", "c", "--tool", "recall", code=-9, env={"REACH_FLOW_FAULT": "before_work:q2#1"}
+    )
+    project.cli("ask", task, "-s", "c")
+    assert bool(server.requests[-1].json.get("tools")) == has_tools
+
+
+def test_the_history_holds_a_prompt_file_as_it_was_rendered(project, server):
+    file = project.write("p.j2", "Briefly: {{ task }} {{ inputs.x }}")
+    project.cli("ask", "three", "-s", "c", "--prompt-file", "p.j2", "-i", "x={{ 1 }}")
+    file.unlink()
+    project.cli("ask", "four", "-s", "c")
+    project.cli("ask", "five", "-s", "c")
+    sent = [each["content"] for each in server.requests[-1].json["messages"]]
+    assert sent == ["Briefly: three {{ 1 }}", "ok", "four", "ok", "five"] and len(server.requests) == 3
+
+
+@pytest.mark.parametrize("task", ["", " \n", "-"])
+def test_an_empty_task_is_refused_with_nothing_stored(project, server, task):
+    assert "empty" in project.cli("ask", task, code=2).stderr
+    assert not (project.root / "var").exists()
+
+
+def test_the_tools_for_notes_are_listed_but_need_a_conversation(project):
+    assert {"remember", "recall"} <= {row["name"] for row in project.json("tools", "list")}
+    assert project.json("tools", "describe", "remember")["parameters"]["required"] == ["note"]
+    assert "only in a conversation" in project.cli("tools", "call", "recall", code=2).stderr

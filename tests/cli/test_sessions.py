@@ -4,6 +4,8 @@ import shutil
 
 import pytest
 
+from reach_flow import api, service
+
 GATED = "inputs: {n: 1}\nsteps: [{id: a, run: echo a >> log}, {id: b, run: test -e go}]"
 
 
@@ -101,3 +103,43 @@ def test_show_lists_each_step_once_whatever_sorts_between_the_items_of_a_loop(pr
         "aZ#": 2,
         "aZ1.inner[]": 2,
     }
+
+
+@pytest.mark.parametrize("command", [["sessions"], ["gc", "--keep", "0"], ["export"], ["export", "--audit"]])
+def test_a_misspelt_workflow_gets_the_nearest_name(project, command):
+    project.flow("name: digest\nsteps: [{id: a, set: 1}]")
+    project.run()
+    assert "did you mean digest?" in project.cli(*command, "--workflow", "digets").stderr
+    assert "no session is of" not in project.cli(*command, "--workflow", "digest").stderr
+
+
+def test_queued_sessions_can_be_listed(project):
+    project.flow("steps: [{id: a, set: 1}]")
+    project.run(session="done")
+    project.run(session="next")
+    with api.read_session(api.Place(project.root), "next") as reader:
+        service.submitting.resume(reader)
+    assert [row["session"] for row in project.json("sessions", "--status", "queued")] == ["next"]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["run"],
+        ["run", "w.yaml", "--nope"],
+        ["run", "w.yaml", "-i", "x"],
+        ["resume"],
+        ["ask"],
+        ["tools", "call"],
+    ],
+)
+def test_a_bad_command_line_still_prints_the_one_object(project, words):
+    project.flow("steps: [{id: a, set: 1}]")
+    refused = project.json(*words, code=2)
+    assert refused["status"] == "failed" and refused["error"] in project.stderr
+    assert refused.keys() == project.run().keys()
+
+
+def test_a_bad_command_line_prints_json_only_if_asked(project):
+    assert project.json("show", code=2).keys() == {"error"}
+    assert project.cli("run", "--nope", "--", "--json", code=2).stdout == ""

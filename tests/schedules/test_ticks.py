@@ -164,3 +164,10 @@ def test_a_plan_names_the_tick_that_holds_up_the_rest(project):
     plan = ("plan", "w.yaml", "-s", "abc", "--at")
     assert "holds up" not in project.cli(*plan, "2026-01-01T12:00").stdout
     assert "abc@2026-01-01T00:00 holds up later ticks" in project.cli(*plan, "2026-01-03").stdout
+
+
+def test_resuming_a_finished_tick_does_not_suggest_a_schedule(project):
+    hourly(project, NOTE)
+    project.run(*at("07:00"))
+    project.cli("resume", tick("07:00"))
+    assert "nothing to do" in project.stderr and "schedule" not in project.stderr
