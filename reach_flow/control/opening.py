@@ -13,11 +13,12 @@ from reach_flow.control.given_inputs import given_inputs
 from reach_flow.control.requests import RunRequest
 from reach_flow.core.errors import SessionBusy, SessionCancelled, StepError, UsageError
 from reach_flow.core.names import listed
-from reach_flow.core.secrets import Secrets, guess_secrets
-from reach_flow.core.values import Json, decode, encode
+from reach_flow.core.secrets import Secrets, Unreadable, guess_secrets
+from reach_flow.core.values import Json, decode, digest, encode
 from reach_flow.engine.services import Services
 from reach_flow.steps.registry import Kinds
 from reach_flow.store.database import Database, Statement
+from reach_flow.store.queries import stored_output
 from reach_flow.store.schedules import all_schedules, find_schedule
 from reach_flow.store.sessions import Hold, Session, find_session, last_unnamed_session
 from reach_flow.workflow.definition import Workflow
@@ -121,9 +122,20 @@ def opened_session(
             workflow = load_workflow(request.workflow, project, Kinds(), session.model)
         session.inputs, session.model = secrets.seal(given).decode(), request.model or session.model
         (session.path, session.root), session.version = place_of(loaded), workflow.version
+        session.had_short_secrets = session.had_short_secrets or secrets.has_short
+        if session.previous and secrets.changed_in(session.previous.encode()):
+            session.previous = _previous_anew(database, session.previous)
         if session.status == "running":
             session.status = "interrupted"
         yield Opened(project, database, session, workflow, inputs, secrets)
+
+
+def _previous_anew(database: Database, stored: str) -> str:
+    """The earlier tick may have run again since, to make its outputs readable."""
+    previous = decode(stored)
+    if (before := find_session(database, previous["id"])) and before.status == "succeeded":
+        previous["outputs"] = decode(stored_output(database, before.number, ""))
+    return encode(previous).decode()
 
 
 def hold_schedule(database: Database, name: str) -> Hold:
@@ -183,7 +195,8 @@ def secrets_of(project: Project, workflow: Workflow) -> Secrets:
         )
         raise UsageError(message, fix=f"export it, or add {missing[0]}=... to {project.root / '.env'}")
     key_names = (entry.api_key_env for each in workflows for entry in each.settings.models.values())
-    return Secrets({name: environment[name] for name in declared} | guess_secrets(environment, key_names))
+    values = {name: environment[name] for name in declared} | guess_secrets(environment, key_names)
+    return Secrets(values, salt=digest(bytes(project.database), 6))
 
 
 def _unnamed_id(
@@ -192,7 +205,11 @@ def _unnamed_id(
     last = None if request.new else last_unnamed_session(database, workflow.name)
     if last and last.status not in ("succeeded", "cancelled"):
         defaults = {name: spec.default for name, spec in workflow.inputs.items()}
-        if defaults | decode(last.inputs) == defaults | decode(secrets.seal(given)):
+        then, now, sealed = defaults | decode(last.inputs), defaults | given, decode(secrets.seal(given))
+        if then.keys() == now.keys() and all(
+            value == (defaults | sealed)[name] or secrets.stands_for(value, now[name])
+            for name, value in then.items()
+        ):
             return last.id
     return fresh_id(workflow.name)
 
@@ -223,9 +240,12 @@ def _check_session(session: Session, request: RunRequest, workflow: Workflow) ->
 
 def _stored_inputs(session: Session, workflow: Workflow, given: dict[str, Json], secrets: Secrets) -> Json:
     stored = decode(session.inputs)
+    kept = {name: stored[name] for name in stored.keys() & workflow.inputs - given.keys()}
+    for name, value in kept.items():
+        if secret := secrets.changed_in(encode(value)):
+            lost = Unreadable(secret, f"the stored input {name}")
+            raise UsageError(lost.message, fix=f"give it again, with -i {name}=VALUE")
     try:
-        return secrets.unseal(
-            encode({name: stored[name] for name in stored.keys() & workflow.inputs - given.keys()})
-        )
+        return secrets.unseal(encode(kept))
     except StepError as error:
         raise UsageError(f"the session's inputs: {error.message}", fix=error.fix) from None

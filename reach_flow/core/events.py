@@ -1,6 +1,7 @@
 """What a run tells its listener. Secrets are already masked."""
 
-from collections.abc import Awaitable, Callable
+import shlex
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, TypeAlias
 
 from msgspec import Struct
@@ -8,6 +9,8 @@ from msgspec import Struct
 from reach_flow.core import addresses
 from reach_flow.core.names import counted
 from reach_flow.core.source import Fault
+
+_MOST_NAMED = 3
 
 
 class Event(Struct, gc=False):
@@ -73,12 +76,22 @@ class RunsAgain(Event):
 class Spared(RunsAgain):
     """An effect that is not repeated, although it would be for this reason if it were an ordinary step."""
 
+    items: Sequence[str] = ()
+    """In a loop: the addresses that this holds for."""
+
     def __str__(self) -> str:
         step = addresses.plain(self.address)
         what = "it has" if step == self.address else f"{counted(self.count, 'item')} had"
+        named = self.items[:_MOST_NAMED] or [self.address]
+        how = " ".join(f"--rerun {shlex.quote(address)}" for address in named)
+        if self.count > len(named):
+            how += f" (and {self.count - len(named):,} more)"
+        if step != self.address:
+            how += f"; --rerun {step} repeats all of its {'items' if self.items else 'rounds'}"
         return (
             f"{step}: not repeated: {what} happened, with settings that now differ ({self.reason}). "
-            f"To repeat it add --rerun {step}, or set `once: false`; --keep {step} ends this message"
+            f"To repeat {'it' if self.count == 1 else 'them'} add {how}. "
+            f"If repeats do no harm, set `once: false`; --keep {step} ends this message"
         )
 
 

@@ -2,15 +2,18 @@
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
+from reach_flow.core import addresses
 from reach_flow.core.errors import StepError, Waiting
+from reach_flow.core.secrets import Unreadable
 from reach_flow.core.units import format_time
 from reach_flow.core.values import Json, digest
+from reach_flow.engine.covered_files import Earlier, covered_files
 from reach_flow.engine.results import Result
 from reach_flow.store.decisions import Decision, answer_to, recording
-from reach_flow.workflow.definition import Block
+from reach_flow.workflow.definition import Step
 from reach_flow.workflow.inputs import Input, inputs_from_data
 
 if TYPE_CHECKING:
@@ -22,6 +25,8 @@ def earlier_outputs(visit: "Visit") -> dict[str, Json]:
     """An item stands for the list that it came from, so that a corrected row leaves the others approved."""
     parts: dict[str, Json] = {}
     feeders: set[str] = set()
+    items: list[Visit] = []
+    earlier: list[Earlier] = []
     inner: Visit | None = visit
     while inner is not None:
         step, outer = inner.step, inner.parent
@@ -29,18 +34,36 @@ def earlier_outputs(visit: "Visit") -> dict[str, Json]:
         if step.loop and inner.pattern.endswith("]") and step.loop.name in inner.scope:
             parts[f"the item of {step.id}"] = inner.scope[step.loop.name]
             feeders |= step.loop.feeders
+            items.append(inner)
         if inner.block and outer:
-            for each in Block(inner.block.needed_by(step)).with_shared_steps():
+            nearer, earlier = earlier, []
+            for each, address in _nameable(inner.block.needed_by(step), outer.address):
+                result = outer.scope["steps"][each.id]
                 if each.id not in feeders:
-                    parts.setdefault(f"the output of {each.id}", []).append(
-                        _state(outer.scope["steps"][each.id])
-                    )
+                    parts.setdefault(f"the output of {each.id}", []).append(_state(result))
+                if not each.shares_steps and result.status != "skipped":
+                    earlier.append(Earlier(each, address, result, each.id in feeders))
+            earlier += nearer
         inner = outer
+    for step_id, state in covered_files(earlier, items):
+        parts.setdefault(f"a file of {step_id}", []).append(state)
     return parts | {"an input": list({id(inputs): inputs for inputs in parts["an input"] if inputs}.values())}
 
 
+def _nameable(steps: Iterable[Step], outer: str) -> Iterator[tuple[Step, str]]:
+    for step in steps:
+        yield step, (address := addresses.of_step(outer, step.id))
+        if step.shares_steps and step.block:
+            yield from _nameable(step.block.steps, address)
+
+
 def _state(result: Result) -> str:
-    return result.view("digest", lambda: digest(result.run.secrets.seal([result.output, result.status])))
+    try:
+        return result.view(
+            "digest", lambda: digest(result.run.secrets.neutral([result.output, result.status]))
+        )
+    except Unreadable:
+        return "unreadable"
 
 
 async def decided(
@@ -50,8 +73,8 @@ async def decided(
     asked = ctx.remembered or {
         "id": os.urandom(8).hex(),
         "at": time.time(),
-        "message": message,
-        "inputs": declarations,
+        "message": run.secrets.mask(message),
+        "inputs": run.secrets.hide(declarations),
     }
     asked["deadline"] = None if expires is None else asked["at"] + expires
     await ctx.remember(asked)
@@ -75,7 +98,10 @@ async def decided(
             fix=f"to be asked again, add --rerun {ctx.address}",
             permanent=True,
         )
-    values = run.unsealed((decision.inputs or "{}").encode())
+    try:
+        values = run.unsealed((decision.inputs or "{}").encode())
+    except Unreadable as error:
+        raise Unreadable(error.name, "the answer", f"to be asked again, add --rerun {ctx.address}") from None
     return {
         "by": decision.person,
         "at": format_time(decision.at),

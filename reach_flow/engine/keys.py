@@ -47,12 +47,11 @@ def items_and_keys(step: Step, loop: Loop, scope: Scope, secrets: Secrets) -> tu
 
 
 def key_text(value: Json, secrets: Secrets) -> str:
-    sealed = secrets.seal(value)
     if not isinstance(value, list | dict):
-        text = as_text(decode(sealed))
+        text = as_text(decode(secrets.neutral(value, shown=True)))
         if len(text) <= _LONGEST_KEY and text.isprintable():
             return text
-    return digest(sealed)
+    return digest(secrets.neutral(value))
 
 
 def _numbered(keys: list[str]) -> list[str]:

@@ -12,6 +12,7 @@ from reach_flow.engine.context import Context
 from reach_flow.engine.effects import Effects
 from reach_flow.engine.fingerprints import with_rules_of
 from reach_flow.engine.performing import Sealed, run_kind, sealed
+from reach_flow.engine.sealing import seal_from
 from reach_flow.store.checkpoint import Effect
 from reach_flow.workflow.definition import Leaf, render
 
@@ -89,9 +90,7 @@ async def _refuse(ctx: Context, error: StepError) -> NoReturn:
 def _record_reply(ctx: Context, outcome: Outcome) -> None:
     """The effect's new state shares a commit with its checkpoint."""
     try:
-        _ledger(ctx).record(
-            ctx, "happened", reply=ctx.visit.run.secrets.seal([outcome.output, outcome.extras])
-        )
+        _ledger(ctx).record(ctx, "happened", reply=seal_from(ctx, [outcome.output, outcome.extras]))
     except (ValueError, RecursionError) as error:
         _ledger(ctx).record(ctx, "happened", doubt=f"its output cannot be stored as JSON: {error}")
 

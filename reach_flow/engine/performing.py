@@ -9,6 +9,7 @@ from reach_flow.core.errors import Detour, ReachFlowError, StepError, Stopped
 from reach_flow.core.kind import Outcome, StepKind
 from reach_flow.engine.attempts import checked_output, retried, within
 from reach_flow.engine.context import Context
+from reach_flow.engine.sealing import seal_from
 from reach_flow.system.globbing import files_under, is_glob
 
 _TO_SEE = "to see what it printed, take `secret: true` off for one run"
@@ -28,6 +29,9 @@ async def perform(ctx: Context, attempt: Attempt) -> Sealed | StepError | None:
         except StepError as error:
             return await retried(ctx.visit, error, lambda: _attempt_again(ctx, attempt))
     except StepError as error:
+        if error.extras and (use := ctx.visit.run.vault.uses.get(ctx.address)):
+            with ctx.visit.run.secrets.also(use.parts):
+                error.extras = ctx.visit.run.secrets.hide(error.extras)
         return error
     except Stopped:
         return None
@@ -65,13 +69,14 @@ async def run_kind(ctx: Context, settings: StepKind) -> Outcome:
 def sealed(ctx: Context, outcome: Outcome) -> Sealed:
     visit = ctx.visit
     rules, seal, is_secret = visit.step.rules, visit.run.secrets.seal, visit.step.conduct.secret
+    needs_care = visit.run.secrets.has_short or visit.run.vault.uses
     try:
         output = checked_output(visit, rules, outcome.output) if rules else outcome.output
         if ctx.creates and not ctx.is_recalled:
             _find_creations(ctx)
         if is_secret:
             return visit.run.vault.keep(visit.address, output, outcome.extras)
-        stored = seal(output)
+        stored = seal_from(ctx, output, is_output=True) if needs_care else seal(output)
     except StepError as error:
         if is_secret:
             message = "the secret output failed `parse`, `output_schema`, `fail_if` or `creates`"
@@ -82,7 +87,9 @@ def sealed(ctx: Context, outcome: Outcome) -> Sealed:
         raise StepError(f"the output cannot be stored as JSON: {error}", permanent=True) from None
     if len(stored) > visit.policy.max_output:
         raise limits.output_too_large(visit.policy.max_output)
-    return stored, seal(outcome.extras) if outcome.extras else None
+    if not outcome.extras:
+        return stored, None
+    return stored, seal_from(ctx, outcome.extras) if needs_care else seal(outcome.extras)
 
 
 def _find_creations(ctx: Context) -> None:

@@ -4,6 +4,7 @@ from reach_flow.core.kind import Basis
 from reach_flow.core.values import Json
 from reach_flow.engine.context import Context
 from reach_flow.engine.fingerprints import fingerprint_of
+from reach_flow.engine.vault import Use, text_in
 from reach_flow.system.globbing import files_under, is_glob, tidy
 from reach_flow.workflow.definition import PLAIN, Once, render
 
@@ -22,14 +23,28 @@ def prepare(ctx: Context) -> None:
             raise
         # A template worked with the value itself, as in arithmetic.
         vault.mode = "reveal"
-        ctx.fingerprint = fingerprint_of(_render(ctx), ctx.visit.run.secrets)
+        ctx.fingerprint = fingerprint_of(_render_with_secrets(ctx, None, None), ctx.visit.run.secrets)
     finally:
         vault.mode = "reveal"
 
 
 def reveal(ctx: Context) -> None:
-    _render(ctx)
+    outline = ctx.basis.fingerprint["its value"] if ctx.leaf.name == "set" else None
+    _render_with_secrets(ctx, ctx.basis.fingerprint, outline)
     ctx.is_concealed = False
+
+
+def _render_with_secrets(ctx: Context, concealed: Json, outline: Json) -> dict[str, Json]:
+    """Notes which parts of secret outputs the step is given, since its output may repeat them."""
+    run, vault = ctx.visit.run, ctx.visit.run.vault
+    vault.revealed.clear()
+    settings = _render(ctx)
+    parts = vault.parts_between(concealed, settings)
+    if vault.rare_parts and str(run.folder.secret_outputs) in text_in(settings):
+        parts = vault.rare_among(vault.revealed)
+    if parts or outline is not None:
+        vault.uses[ctx.address] = Use(parts, outline)
+    return settings
 
 
 def _render(ctx: Context) -> dict[str, Json]:
@@ -42,6 +57,8 @@ def _render(ctx: Context) -> dict[str, Json]:
     ctx.basis = basis
     ctx.once = conduct.once or (_BY_DEFAULT if settings.is_effect() and not conduct.repeatable else None)
     ctx.writes = settings.writes() or conduct.creates is not None or ctx.once is not None
+    if basis.adds_to:
+        visit.run.added_to.update(basis.adds_to)
     if conduct is not PLAIN:
         _add_declarations(ctx, basis)
     return basis.fingerprint | rules.fingerprint if rules else basis.fingerprint

@@ -20,6 +20,8 @@ def recall(ctx: Context) -> Sealed | None:
         and not (ctx.is_periodic or ctx.basis.reads or ctx.writes or visit.since is not None)
     ):
         found = from_history(run.journal, visit.address, ctx.fingerprint)
+        if found and run.secrets.changed_in(found.output + (found.extras or b"")):
+            found = None
     if found is None and ctx.cache_key:
         found = _cached(ctx, ctx.cache_key)
     if found is None:

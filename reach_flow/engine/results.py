@@ -72,6 +72,10 @@ class Result(Mapping[str, Json]):
             views[name] = value
         return value
 
+    def made_view(self, name: str) -> Json:
+        """None unless a template has asked for it."""
+        return self._views and self._views.get(name)
+
     @property
     def error(self) -> str | None:
         return self.failure.fault.message if self.failure else None
@@ -80,7 +84,7 @@ class Result(Mapping[str, Json]):
         if key in ("output", "status", "error"):
             return getattr(self, key)
         if key == "output_file":
-            return self.run.folder.output_file(self.output)
+            return self._output_file()
         return self._extra(key)
 
     def __iter__(self) -> Iterator[str]:
@@ -88,6 +92,14 @@ class Result(Mapping[str, Json]):
 
     def __len__(self) -> int:
         return 3
+
+    def _output_file(self) -> str:
+        run, reads = self.run, self.run.vault.reads
+        output = self.output
+        if run.vault.reads == reads:
+            return run.folder.output_file(output)
+        with run.secrets.also(run.vault.rare_among(run.vault.revealed)):
+            return run.folder.output_file(output)
 
     def _read_output(self) -> Json:
         return None

@@ -1,6 +1,7 @@
 """What all the steps of one run share."""
 
 import asyncio
+import shlex
 import time
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable
@@ -8,15 +9,16 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Protocol
 
 from reach_flow.core.errors import Stopped
-from reach_flow.core.events import Counts, Listener, Logged, Notice, RunsAgain, Spending, Spent, Waits
+from reach_flow.core.events import Counts, Listener, Logged, Notice, RunsAgain, Spared, Spending, Spent, Waits
 from reach_flow.core.kind import Usage
-from reach_flow.core.secrets import Secrets
+from reach_flow.core.secrets import Secrets, Unreadable, masked
 from reach_flow.core.units import Rate
-from reach_flow.core.values import Json
+from reach_flow.core.values import Json, decode
 from reach_flow.engine.effects import Effects
 from reach_flow.engine.folder import SessionFolder
 from reach_flow.engine.reasons import summarise
 from reach_flow.engine.restoring import Restoring
+from reach_flow.engine.rotation import PartlyReadable
 from reach_flow.engine.services import Services
 from reach_flow.engine.steering import Steering
 from reach_flow.engine.tracker import FileTracker
@@ -93,16 +95,37 @@ class Run:
         """What has failed or waits, and is not tried again by another walk of this run."""
         self.waiting: dict[str, Waits] = {}
         self.lineages: dict[int, tuple[list[Json], str]] = {}
+        self.added_to: set[str] = set()
+        """The files that scripts only add to, such as logs."""
+        self._spared: defaultdict[str, list[str]] = defaultdict(list)
         self._next_start: dict[str, float] = {}
         self._noticed: set[str] = set()
         self._explained: set[tuple[type[RunsAgain], str]] = set()
         self._reasons: defaultdict[tuple[type[RunsAgain], str], Counter[str]] = defaultdict(Counter)
 
     def stored(self, checkpoint: Checkpoint, field: str) -> Json:
-        return self.secrets.unseal(self.journal.read(checkpoint, field), self.vault.value_of)
+        data = self.journal.read(checkpoint, field)
+        try:
+            return self.secrets.unseal(data, self.vault.value_of)
+        except Unreadable as error:
+            if self.vault.mode == "mask":
+                self.vault.reads += 1
+                return masked(data)
+            session, step = map(shlex.quote, (self.journal.session.id, checkpoint.address))
+            fix = f"give it with `reach-flow resolve {session} {step} --done --output JSON`"
+            fix += f", or do the step again with --rerun {step}"
+            raise Unreadable(error.name, f"the output of {checkpoint.address}", fix) from None
 
     def unsealed(self, data: bytes) -> Json:
-        return self.secrets.unseal(data, self.vault.value_of)
+        try:
+            return self.secrets.unseal(data, self.vault.value_of)
+        except Unreadable:
+            if data.decode() != self.journal.session.previous:
+                raise
+        # Every workflow is handed `previous`, and may need little of it.
+        previous = decode(data)
+        fix = f"have that tick make it anew, with `reach-flow resume {shlex.quote(previous['id'])}`"
+        return PartlyReadable(previous, self.secrets, fix)
 
     def interrupt(self, signal_number: int) -> None:
         self.stopping.set()
@@ -153,10 +176,15 @@ class Run:
             self._explained.add((event, visit.address))
         if visit.in_loop:
             self._reasons[event, visit.pattern][reason] += 1
+            if event is Spared:
+                self._spared[visit.pattern].append(visit.address)
         else:
             self.emit(event(visit.address, reason))
 
     def explain_items(self, loop_pattern: str) -> None:
         for event, pattern in [key for key in self._reasons if key[1].startswith(f"{loop_pattern}[")]:
             reasons = self._reasons.pop((event, pattern))
-            self.emit(event(pattern, summarise(reasons), reasons.total()))
+            said = event(pattern, summarise(reasons), reasons.total())
+            if isinstance(said, Spared):
+                said.items = self._spared.pop(pattern)
+            self.emit(said)

@@ -5,6 +5,7 @@ from reach_flow.core.errors import StepError
 from reach_flow.core.source import Position, Source
 from reach_flow.core.values import Json
 from reach_flow.engine.results import Result
+from reach_flow.engine.rotation import void_unreadable
 from reach_flow.engine.run import Run
 from reach_flow.engine.upstream import Upstream
 from reach_flow.engine.visit import Surroundings, Visit, enter_workflow
@@ -14,6 +15,12 @@ from reach_flow.workflow.policy import Policy
 
 
 async def walk_whole(run: Run, workflow: Workflow, inputs: dict[str, Json]) -> Result:
+    if (
+        run.journal.session.had_short_secrets
+        and not run.verdict
+        and void_unreadable(run.journal, run.secrets)
+    ):
+        await run.journal.synced()
     await _retire_vanished_steps(run, workflow)
     outermost = Surroundings(workflow.settings, run.project.environment, {})
     whole = Step("", Position(Source(workflow.path.name, ""), 0), workflow.block, (), Policy())

@@ -38,6 +38,7 @@ CREATE TABLE sessions (
     tick_text TEXT,
     due_seen REAL,
     previous TEXT,
+    had_short_secrets INTEGER NOT NULL DEFAULT 0,
     CONSTRAINT tick_of_a_schedule CHECK ((schedule IS NULL) = (tick IS NULL))
 );
 CREATE INDEX ticks ON sessions (schedule, tick) WHERE schedule IS NOT NULL;
@@ -150,6 +151,14 @@ CREATE TABLE history (
     extras TEXT,
     output TEXT,
     PRIMARY KEY (session, address, fingerprint)
+);
+
+CREATE TABLE left_files (
+    session INTEGER NOT NULL REFERENCES sessions,
+    address TEXT NOT NULL,
+    sequence INTEGER NOT NULL,
+    states TEXT NOT NULL,
+    PRIMARY KEY (session, address)
 );
 
 CREATE TABLE cache (
