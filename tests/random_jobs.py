@@ -2,15 +2,16 @@
 
 import copy
 import json
+import re
 
 EFFECTS_LOG = "effects.log"
 PLAIN_KINDS = ["set", "llm", "calc", "cat", "read", "sources", "files", "hide", "peek", "write", "create"]
-PLAIN_KINDS += ["effect", "effect", "flaky", "always"]
+PLAIN_KINDS += ["redirect", "redirect", "effect", "effect", "flaky", "always"]
 CHANGES = ["toggle", "insert", "remove", "rename", *["undo", "data", "items"] * 2, *["edit"] * 3]
 NEEDS_A_FILE = ["append", "append", "modify", "remove", "look", "look_unnamed"]
 CHANGING_KINDS = ("append", "modify", "remove")
 # Later steps read what these leave on disk, so a clean run differs if one is dropped.
-FIXED_KINDS = ("hide", "write", "create")
+FIXED_KINDS = ("hide", "write", "create", "redirect")
 
 
 class Job:
@@ -121,7 +122,7 @@ class _Writer:
         if outputs and pick % 3:
             text += f"-{{{{ steps.{outputs[pick % len(outputs)]}.output | string | length }}}}"
             text += f"-{{{{ (steps.{outputs[pick % len(outputs)]}.output | string)[-12:] }}}}"
-        data, path = f"data/{'ab'[pick % 2]}.txt", f"out/{own}.txt"
+        data, path = f"data/{'ab'[pick % 2]}.txt", f"out/{'loose-' * (kind == 'redirect')}{own}.txt"
         if kind in FIXED_KINDS:
             files.append({"path": f"hidden/{own}" if kind == "hide" else path, "is_hidden": kind == "hide"})
         if kind == "peek" or kind in NEEDS_A_FILE:
@@ -139,6 +140,7 @@ class _Writer:
             "hide": {"run": f"d=hidden; echo {text} > $d/{own}"},
             "write": {"write": {"path": path, "data": f"{text}\n"}},
             "create": {"run": f"echo {text} > {path}", "creates": [path]},
+            "redirect": {"run": f"echo {text} > {path}"},
             "effect": {"run": f": {text}; {mark}", "once": check if pick % 2 else True},
             "flaky": {"run": f"echo {text}; exit {step['version'] % 2}", "on_error": "continue"},
             "always": {"run": f"cat {data}", "rerun": "always"},
@@ -153,8 +155,14 @@ class _Writer:
         file = fitting[pick % len(fitting)]
         path, (folder, name) = file["path"], file["path"].split("/")
         # Items are taken to be independent: one that reads what another has changed must name the file.
-        if kind == "look_unnamed" and file.get("in_loop"):
+        if kind == "look_unnamed" and (file.get("in_loop") or "loose" in path):
             kind = "look"
+        # What is added to a file that no step declares is added at least once, and in no set order.
+        if "loose" in path and changes and (file.get("in_loop") or kind == "append"):
+            kind = "look"
+        if "loose" in path and kind == "modify":
+            mark = re.sub("{{.*?}}", "", text)
+            return {"run": f"sed -i s/$/{mark}/ {path} || true"}
         return {
             "append": {"write": {"path": path, "data": text, "append": True}},
             "modify": {"run": f"echo {text} >> {path}"},

@@ -73,6 +73,8 @@ class Basis(Struct, gc=False):
     """Files that the step writes."""
     adds_to: Sequence[str] = ()
     """Those of `names` that it only adds to, if it changes them."""
+    replaces: Sequence[str] = ()
+    """Those of `names` that it writes whole, without reading them first, if it changes them."""
     code: Mapping[str, str] = {}
     """The digests of the scripts and modules that it runs, which are also parts of the fingerprint."""
     appends: bool = False

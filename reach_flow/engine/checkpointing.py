@@ -187,6 +187,8 @@ async def _execute(ctx: Context, verdict: Verdict) -> Result:
             ctx.reason = verdict.reason
             run.explain(visit, verdict.reason)
             run.files.restart(verdict.lost_appends)
+            if old and old.files and not verdict.lost_appends:
+                run.restoring.tell_of_remains(ctx, old)
         if visit.policy.lock:
             async with visit.holding_lock():
                 return await _work(ctx)
@@ -203,7 +205,7 @@ async def _work(ctx: Context) -> Result:
         basis.reads or basis.names or basis.makes or ctx.creates or (ctx.writes and visit.made_nearby())
     )
     if has_files and (visit.since is None or ctx.cache_key):
-        ctx.watch = run.files.watch(basis)
+        ctx.watch = run.files.watch(basis, ctx.once is not None or visit.rerun == "never")
     intent = (
         run.files.intent(ctx.watch)
         if ctx.watch and ctx.writes and (ctx.watch.makes or ctx.watch.named)

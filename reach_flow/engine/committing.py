@@ -140,4 +140,4 @@ def _record_files(ctx: Context, checkpoint: Checkpoint, changes_nothing: bool) -
         checkpoint.files = None if touched == _NO_FILES else encode(touched)
     elif checkpoint.files:
         checkpoint.files = encode(structs.replace(before, intended={}))
-    files.record(checkpoint, watch, touched, ctx.basis.adds_to, nearby)
+    files.record(checkpoint, watch, touched, nearby)

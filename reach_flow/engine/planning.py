@@ -51,13 +51,16 @@ class Plan:
 
     def foresee_alterations(self, restoring: Restoring, files: FileTracker) -> None:
         """If the walk starts over, the files that planned steps change will be needed as they were made."""
-        paths = files.makers if self._alterable is None else self._alterable
-        restoring.add_if_any({files.makers[path].address: path for path in paths if path in files.makers})
+        makers = {path: rewrite.checkpoint for path, rewrite in files.rewrites.items()} | files.makers
+        paths = makers if self._alterable is None else self._alterable
+        restoring.add_if_any({makers[path].address: path for path in paths if path in makers})
 
     def _note_alterable(self, ctx: "Context") -> None:
         files = ctx.visit.run.files
-        if self._alterable is not None and ctx.writes and files.makers:
+        if self._alterable is not None and ctx.writes and (files.makers or files.rewrites):
             self._alterable.update(map(files.name, (*ctx.basis.makes, *ctx.basis.names)))
+        for path in ctx.basis.replaces:
+            files.rewrites.pop(files.name(path), None)
 
     def may_have_changed_files(self, ctx: "Context") -> bool:
         has_files = ctx.leaf.kind.sees_world or bool(ctx.basis.reads)
@@ -65,9 +68,10 @@ class Plan:
             return True
         # Items do not follow one another, but they can meet in a file.
         files, basis = ctx.visit.run.files, ctx.basis
-        is_shared = self._has_writers and ctx.visit.in_loop and files.makers
+        is_shared = self._has_writers and ctx.visit.in_loop and (files.makers or files.rewrites)
         return bool(is_shared) and any(
-            files.name(path) in files.makers for path in (*basis.reads, *basis.names)
+            path in files.makers or path in files.rewrites
+            for path in map(files.name, (*basis.reads, *basis.names))
         )
 
     def doubt_reuse(self, ctx: "Context", touched: Touched | None) -> Result | None:

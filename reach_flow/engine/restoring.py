@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from reach_flow.core import addresses
 from reach_flow.engine.reuse import decode_touched
-from reach_flow.engine.tracker import FileTracker, Touch
+from reach_flow.engine.tracker import FileTracker, Rewrite, Touch
 from reach_flow.engine.upstream import Upstream
 from reach_flow.store.checkpoint import Checkpoint
 from reach_flow.store.journal import Journal
@@ -25,11 +25,14 @@ class Restoring:
         self._due: dict[str, str] = {}
         """The makers to void, each with a file that is needed."""
         self._reordered: set[str] = set()
+        self._checked: set[str] = set()
 
     def is_needed(self, ctx: "Context") -> bool:
         """Whether a file must be made again before this step can run."""
         old, basis, files = ctx.old, ctx.basis, self._files
-        if not (ctx.leaf.kind.sees_world or basis.reads) or not (files.makers or files.producers):
+        if not (ctx.leaf.kind.sees_world or basis.reads) or not (
+            files.makers or files.producers or files.rewrites
+        ):
             return False
         # A `write` that was cut off copes with its own remains.
         remains = (
@@ -63,12 +66,66 @@ class Restoring:
                     and change.address != ctx.address
                 ):
                     due[files.makers[path].address] = path
-        for path in data:
+        for path in (*data, *(decode_touched(old.files).removed if old and old.files else ())):
             producer, change = files.producers.get(path), files.own_change(path)
-            if producer and change and files.is_pending(change.address) and change.address != ctx.address:
-                due[producer.address] = path
+            if producer and change and files.is_pending(change.address) and path not in files.rewrites:
+                # Making it again over this step's own work might add to it, unless that removed the file.
+                due |= {producer.address: path} if change.address != ctx.address or not change.state else {}
+        if files.rewrites:
+            due |= self._rewriters_needed(ctx)
+        if (ctx.once or ctx.leaf.kind.asks_person) and ctx.visit.pattern not in self._checked:
+            # The end of the walk is too late for what cannot be done again.
+            self._checked.add(ctx.visit.pattern)
+            due |= self._undoing_left_out()
         self._due |= due
         return bool(due)
+
+    def _rewriters_needed(self, ctx: "Context") -> dict[str, str]:
+        old, basis, files = ctx.old, ctx.basis, self._files
+        paths = {files.name(path) for path in (*basis.reads, *basis.names)}
+        # Where a step adds its part is no reason to have all the others add theirs again.
+        paths.difference_update(map(files.name, basis.adds_to))
+        if old and old.files and old.is_finished:
+            paths.update(_changed_by(old))
+        paths.difference_update(map(files.name, basis.replaces))
+        due = {}
+        for path in paths:
+            if found := self._overwritten(path):
+                rewrite, changer = found
+                if files.is_pending(changer) or (ctx.is_alone and files.was_passed_before(changer, rewrite)):
+                    due[rewrite.checkpoint.address] = path
+        return due
+
+    def _overwritten(self, path: str) -> tuple[Rewrite, str] | None:
+        """With the step that changed the file last, if writing it anew would lose only what runs again."""
+        rewrite = self._files.rewrites.get(path)
+        change = self._files.own_change(path) if rewrite else None
+        if not (rewrite and change) or change.murky or change.address == rewrite.checkpoint.address:
+            return None
+        return (rewrite, change.address) if self._can_run_again(rewrite.checkpoint) else None
+
+    def _can_run_again(self, checkpoint: Checkpoint) -> bool:
+        files, touched = self._files, decode_touched(checkpoint.files or b"{}")
+        return checkpoint.address not in self._journal.effects and all(
+            files.exists(path) or path in files.makers or path in files.rewrites or path in files.producers
+            for path in (*touched.read, *touched.named, *touched.removed)
+        )
+
+    def tell_of_remains(self, ctx: "Context", old: Checkpoint) -> None:
+        """For a step that runs again on a file which still holds its earlier work."""
+        files, touched = self._files, decode_touched(old.files or b"{}")
+        for path in (*touched.appended, *touched.changed) if old.is_finished else ():
+            first = files.rewrites[path].checkpoint if path in files.rewrites else files.producers.get(path)
+            if path in files.makers or path in touched.replaced or not files.exists(path):
+                continue
+            if first and first.sequence < old.sequence:
+                step = addresses.plain(first.address)
+                fix = f"to have it made afresh first, list it in the `creates` of {step}"
+            elif not first and path in touched.appended:
+                fix = "to have it made afresh, let an earlier step write it"
+            else:
+                continue
+            ctx.notice(f"{path} still holds what this step did to it before; {fix}")
 
     def may_be_needed(self, upstream: Upstream) -> None:
         """In a plan, for a step that may run, or whose files are not known."""
@@ -77,6 +134,9 @@ class Restoring:
         for path, producer in files.producers.items():
             if (change := files.own_change(path)) and files.is_pending(change.address):
                 self._due[producer.address] = path
+        for path in files.rewrites:
+            if (found := self._overwritten(path)) and files.is_pending(found[1]):
+                self._due[found[0].checkpoint.address] = path
 
     def check_order(self, touches: Iterable[Touch], places: Mapping[str, int], loop: str) -> None:
         """After a loop of one item at a time: a file that several write must show their present order."""
@@ -105,17 +165,26 @@ class Restoring:
         self._due |= {
             each.maker: each.path for each in upstream.altered if self._files.is_pending(each.changer)
         }
-        left_out = [row for row in self._journal.shelved() if row.files] if self._files.makers else []
-        writing = (
-            {(touch.path, touch.checkpoint.pattern) for touch in self._files.touches} if left_out else ()
+        self._due |= self._undoing_left_out()
+
+    def _undoing_left_out(self) -> dict[str, str]:
+        files, due = self._files, {}
+        left_out = (
+            [row for row in self._journal.shelved() if row.files] if files.makers or files.rewrites else []
         )
+        writing = {(touch.path, touch.checkpoint.pattern) for touch in files.touches} if left_out else ()
         for checkpoint in left_out:
             for maker, path in self._makers_of(checkpoint):
                 # The other items of its loop write anew, and so tell later steps. Otherwise the maker must.
                 if (path, checkpoint.pattern) not in writing and maker.mark < checkpoint.sequence:
-                    maker.files, self._due[maker.address] = None, path
+                    maker.files, due[maker.address] = None, path
                 elif maker.sequence < checkpoint.sequence:
-                    self._due[maker.address] = path
+                    due[maker.address] = path
+            for path in _changed_by(checkpoint):
+                rewriter = found[0].checkpoint if (found := self._overwritten(path)) else None
+                if rewriter and rewriter.sequence < checkpoint.sequence:
+                    due[rewriter.address] = path
+        return due
 
     def add_if_any(self, due: Mapping[str, str]) -> None:
         self._due = {**due, **self._due} if self._due else {}
@@ -123,6 +192,7 @@ class Restoring:
     def void_makers(self, is_planned: bool) -> list[str]:
         """If there are any, the walk must start over."""
         due, self._due = self._due, {}
+        self._checked.clear()
         changed = "may change" if is_planned else "changed"
         for address, path in due.items():
             checkpoint = self._journal.checkpoints[address]
@@ -131,7 +201,11 @@ class Restoring:
         return list(due)
 
     def _makers_of(self, changer: Checkpoint) -> Iterable[tuple[Checkpoint, str]]:
-        touched = decode_touched(changer.files or b"{}")
-        for path in (*touched.made, *touched.appended, *touched.changed):
+        for path in _changed_by(changer):
             if (maker := self._files.makers.get(path)) and maker is not changer:
                 yield maker, path
+
+
+def _changed_by(checkpoint: Checkpoint) -> tuple[str, ...]:
+    touched = decode_touched(checkpoint.files or b"{}")
+    return (*touched.made, *touched.appended, *touched.changed)

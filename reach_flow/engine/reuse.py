@@ -23,6 +23,8 @@ class Touched(Struct, omit_defaults=True):
     """Other files that it is known to have changed or removed."""
     removed: list[str] = []
     """The arguments among those that it removed."""
+    replaced: list[str] = []
+    """Those that it wrote whole."""
     intended: dict[str, str | None] = {}
     """What an attempt that is under way set out to write, as it was before."""
 
@@ -110,7 +112,10 @@ def _check_files(checkpoint: Checkpoint, touched: Touched, now: Present, world: 
     if data.reason:
         return data
     for path in (*touched.changed, *touched.appended):
-        if world.restarted(path) > max(checkpoint.sequence, checkpoint.accepted):
+        if (
+            world.restarted(path) > max(checkpoint.sequence, checkpoint.accepted)
+            and path not in touched.replaced
+        ):
             return Verdict(f"{path} was made afresh")
     check = _check_appended if touched.appended else _check_made
     return structs.replace(check(checkpoint, touched, now.latest, world), excused=data.excused)

@@ -29,6 +29,10 @@ class Watch(Struct, gc=False):
     makes: list[str]
     appends: bool
     absent: set[str]
+    replaces: list[str]
+    adds_to: list[str]
+    murky: set[str]
+    """They will hold work that no rerun would bring back: a person's, an unknown step's or an effect's."""
 
 
 class Touch(Struct, gc=False):
@@ -37,6 +41,13 @@ class Touch(Struct, gc=False):
     path: str
     checkpoint: Checkpoint
     replaces: bool
+
+
+class Rewrite(Struct, gc=False):
+    """A step's writing of a whole file that it does not declare."""
+
+    checkpoint: Checkpoint
+    passed_before: int
 
 
 class FileTracker:
@@ -63,13 +74,16 @@ class FileTracker:
         """The files that this run's checkpoints rest on, as last seen."""
         self._changers = {change.address for change in journal.own_changes.values()}
         self._changers_by_outer: dict[str, list[str]] | None = None
-        self._passed: set[str] = set()
+        self._passed: dict[str, int] = {}
+        """Each with the number of those passed before it."""
         self._listed = False
         self._excused: dict[str, set[str]] = {}
         self.makers: dict[str, Checkpoint] = {}
         """The first step of this walk to make each file."""
         self.producers: dict[str, Checkpoint] = {}
         """The same for files that the session created with a step that only names them."""
+        self.rewrites: dict[str, Rewrite] = {}
+        """The latest of this walk, for each file that has no maker."""
         self.touches: list[Touch] = []
         """All of this walk's, in the order that it met them."""
         self._touched: set[str] = set()
@@ -87,7 +101,8 @@ class FileTracker:
 
     def restarted(self, path: str) -> int:
         change = self._journal.own_changes.get(path)
-        return change.restarted if change else 0
+        rewrite = self.rewrites.get(path)
+        return max(change.restarted if change else 0, rewrite.checkpoint.sequence if rewrite else 0)
 
     def is_upstream(self, change: OwnChange, latest: Mark) -> bool:
         return change.address in self._passed and change.mark <= latest.at
@@ -98,7 +113,10 @@ class FileTracker:
 
     def pass_by(self, address: str) -> None:
         if address in self._changers:
-            self._passed.add(address)
+            self._passed.setdefault(address, len(self._passed))
+
+    def was_passed_before(self, changer: str, rewrite: Rewrite) -> bool:
+        return self._passed.get(changer, rewrite.passed_before) < rewrite.passed_before
 
     def pass_by_all(self, outer: str) -> None:
         """For a plan, which does not always go inside."""
@@ -107,10 +125,11 @@ class FileTracker:
             for address in self._changers:
                 for each in (*addresses.outer_addresses(address), address):
                     self._changers_by_outer.setdefault(each, []).append(address)
-        self._passed.update(self._changers_by_outer.get(outer, ()))
+        for address in self._changers_by_outer.get(outer, ()):
+            self.pass_by(address)
 
     def start_walk(self) -> None:
-        for state in (self._passed, self.makers, self.producers, self.touches, self._touched):
+        for state in (self._passed, self.makers, self.producers, self.rewrites, self.touches, self._touched):
             state.clear()
 
     def reuse(
@@ -144,6 +163,7 @@ class FileTracker:
                 for path, tail in touched.appended.items()
             },
             changed=touched.changed,
+            replaced=touched.replaced,
         )
 
     def add_made(self, watch: Watch, paths: Iterable[str]) -> None:
@@ -151,19 +171,30 @@ class FileTracker:
         watch.makes += sorted(new)
         watch.absent |= new
 
-    def watch(self, basis: Basis) -> Watch:
+    def watch(self, basis: Basis, is_for_good: bool = False) -> Watch:
         read = {path: self._states.content(path) for path in self._names(basis.reads)}
         named = {path: self._states.signature(path) for path in self._names(basis.names)}
         makes = self._names(basis.makes)
         if basis.appends:
             self.restart([path for path in makes if self._went_missing(path)])
         absent = {path for path, signature in named.items() if not signature}
-        return Watch(read, named, makes, basis.appends, absent.union(filterfalse(self.exists, makes)))
+        absent.update(filterfalse(self.exists, makes))
+        murky = {
+            path
+            for path in (*named, *makes)
+            if path in self.rewrites and (is_for_good or not self.own_change(path))
+        }
+        replaces, adds_to = self._names(basis.replaces), self._names(basis.adds_to)
+        return Watch(read, named, makes, basis.appends, absent, replaces, adds_to, murky.difference(replaces))
 
     def intent(self, watch: Watch) -> dict[str, str | None]:
         """The files whose change must be put down to this step even if it is cut off."""
         paths = [path for path in watch.makes if path in self._seen or self._listed]
-        paths += [path for path in watch.named if path in self.makers]
+        paths += [
+            path
+            for path in watch.named
+            if path in self.makers or (path in self.rewrites and path not in watch.adds_to)
+        ]
         return {path: self._states.sketch(path) for path in paths}
 
     def restart(self, paths: Sequence[str]) -> None:
@@ -179,6 +210,7 @@ class FileTracker:
                 touched.read.pop(path, None)
                 touched.changed.append(path)
                 touched.removed += [path] * (now is None)
+                touched.replaced += [path] * (path in watch.replaces and path not in watch.makes)
             elif (before or path in self.makers) and path not in watch.read:
                 touched.named[path] = self._states.content(path)
         for path in watch.makes:
@@ -196,9 +228,7 @@ class FileTracker:
             ]
         return touched
 
-    def record(
-        self, checkpoint: Checkpoint, watch: Watch, touched: Touched, adds_to: Sequence[str], made: list[str]
-    ) -> None:
+    def record(self, checkpoint: Checkpoint, watch: Watch, touched: Touched, made: list[str]) -> None:
         # An input that was moved away and turns up again is a new input. Anything else is somebody's output.
         self._removed.update(path for path in touched.removed if path not in self._seen)
         for path in {*touched.changed, *touched.made, *touched.appended}:
@@ -210,9 +240,11 @@ class FileTracker:
                 checkpoint.mark,
                 path in watch.absent,
                 is_afresh,
+                path in watch.murky,
+                path in touched.replaced and path not in self.makers,
             )
         if checkpoint.is_finished:
-            self._follow(checkpoint, touched, adds_to, made)
+            self._follow(checkpoint, touched, watch.adds_to, made)
 
     def undoes_unknown_work(self, address: str, paths: Iterable[str]) -> bool:
         """Whether making these files again wipes out changes whose steps would not notice."""
@@ -299,7 +331,11 @@ class FileTracker:
     ) -> None:
         for path in (*touched.read, *touched.named, *touched.made, *touched.appended):
             self._seen[path] = self._states.signature(path)
+        for path in touched.replaced:
+            if path not in self.makers:
+                self.rewrites[path] = Rewrite(checkpoint, len(self._passed))
         for path in touched.made:
+            self.rewrites.pop(path, None)
             if self.makers.setdefault(path, checkpoint) is checkpoint:
                 made.append(path)
         for path in touched.changed:
@@ -320,6 +356,7 @@ class FileTracker:
         created: bool = False,
         is_afresh: bool = False,
         is_murky: bool = False,
+        is_replaced: bool = False,
     ) -> None:
         earlier = self._journal.own_changes.get(path)
         change = OwnChange(path, self._states.sketch(path), address, sequence, mark, created, 0, is_murky)
@@ -330,7 +367,8 @@ class FileTracker:
                 is_murky or earlier.murky,
             )
         if is_afresh:
-            change.restarted, change.murky = sequence, False
+            change.restarted = sequence
+        change.murky = change.murky and not (is_afresh or is_replaced)
         self._journal.save_own_change(change)
         self._changers.add(address)
         if path in self._seen:

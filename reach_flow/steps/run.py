@@ -105,7 +105,13 @@ class Run(StepKind, frozen=True, kw_only=True):
             return Basis(fingerprint)
         mentions = find_mentions(*analyse(self.script), self._cwd())
         code = dict(_code_digests(mentions, ctx))
-        return Basis(fingerprint | code, names=list(mentions.names), adds_to=mentions.extended, code=code)
+        return Basis(
+            fingerprint | code,
+            names=list(mentions.names),
+            adds_to=mentions.extended,
+            replaces=mentions.replaced,
+            code=code,
+        )
 
     async def run(self, ctx: StepContext) -> Outcome:
         return await self.run_in(Confinement.of(self.sandbox, ctx) if self.sandbox else None, ctx)

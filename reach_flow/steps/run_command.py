@@ -9,9 +9,10 @@ from msgspec import Struct
 from reach_flow.core.errors import StepError
 from reach_flow.core.values import Json, Spliced
 from reach_flow.formats.text import encode_text
+from reach_flow.templates.shell.filling import words_of
 from reach_flow.templates.shell.hazards import analyse_arguments, analyse_script
 from reach_flow.templates.shell.programs import POSIX_SHELLS, invocation
-from reach_flow.templates.shell.rendering import check_values, refusal, render_script, without_nul, words_of
+from reach_flow.templates.shell.rendering import check_values, refusal, render_script, without_nul
 from reach_flow.templates.shell.syntax import Script
 
 DEFAULT_SHELL = "bash -e -o pipefail"

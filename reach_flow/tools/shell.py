@@ -10,7 +10,7 @@ from reach_flow.steps.run import Run
 from reach_flow.steps.run_command import analyse
 from reach_flow.steps.run_confinement import Confinement
 from reach_flow.system.access import Level, is_within
-from reach_flow.templates.shell.rendering import words_of
+from reach_flow.templates.shell.filling import words_of
 from reach_flow.tools.action import Action, count, parameters, text
 from reach_flow.tools.permissions import Grant, refusal
 from reach_flow.tools.tool import Call, Footprint, Tool, as_step

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 from msgspec import Struct
 
@@ -11,6 +12,7 @@ from reach_flow.templates.shell.programs import invocation, is_interpreter
 from reach_flow.templates.shell.syntax import UNKNOWN, Script
 
 _LONGEST_PATH = 1024
+_OUTPUT_OPTIONS = ("-o", "-O", "--output")
 _ONLY_LOOKING = {"chmod", "test", "[", "[[", "echo", "printf", "ls"}
 
 
@@ -18,6 +20,8 @@ class Mentions(Struct):
     names: dict[str, None] = {}
     """Every word that could be a path, in order."""
     extended: list[str] = []
+    replaced: list[str] = []
+    """Those that are written whole where they are first named."""
     scripts: list[str] = []
     programs: list[str] = []
     """Those called by their path, such as `./x.sh`."""
@@ -43,14 +47,36 @@ def find_mentions(script: Script, values: Sequence[Json], cwd: str) -> Mentions:
             found.modules += [(words[call.module].removeprefix("-m"), folder) for folder in folders]
         arguments = [word for at, word in enumerate(words) if at != call.start and at not in call.code]
         arguments += [text for word in command.assignments for text in words_of(word, values)]
-        named = _paths(arguments + [word.partition("=")[2] for word in arguments], folders)
+        named = _paths([*arguments, *map(_value_in, arguments)], folders)
         redirected = _paths([words_of(word, values)[0] for word in command.files], folders)
+        targets = [words_of(word, values)[0] for word in command.written if word not in command.extended]
+        if targets := targets + _targets(call.program, words[call.start + 1 :]):
+            found.replaced += [
+                path
+                for path in _paths(targets, folders)
+                if path not in found.names and (named + redirected).count(path) == 1
+            ]
         found.names |= dict.fromkeys(programs + named + redirected)
         found.extended += _paths([words_of(word, values)[0] for word in command.extended], folders)
         maybe_made.update(redirected, () if call.program in _ONLY_LOOKING else named)
         if call.program in ("cd", "pushd") and (target := _paths(words[-1:], folders[-1:])):
             folders = [cwd, *target]
     return found
+
+
+def _value_in(argument: str) -> str:
+    """As in `--file=a.csv`, and curl's `@a.json` and `f=@a.csv`."""
+    return argument.partition("=")[2].removeprefix("@") or (argument[1:] if argument[:1] == "@" else "")
+
+
+def _targets(program: str, arguments: Sequence[str]) -> list[str]:
+    """The arguments that by common usage name a file to write whole."""
+    if program == "tee":
+        return [] if any(word.startswith("-") for word in arguments) else list(arguments)
+    if program in ("cp", "mv"):
+        return [] if {"-n", "-u", "-i"}.intersection(arguments) else list(arguments[-1:])
+    found = [target for option, target in pairwise(arguments) if option in _OUTPUT_OPTIONS]
+    return found + [_value_in(word) for word in arguments if word.startswith("--output=")]
 
 
 def _paths(words: Iterable[str], folders: Sequence[str]) -> list[str]:

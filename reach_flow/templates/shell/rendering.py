@@ -9,8 +9,7 @@ from msgspec import Struct
 from reach_flow.core.errors import StepError
 from reach_flow.core.values import Json, Spliced, as_text, brief
 from reach_flow.templates.shell.exposure import check_exposed
-from reach_flow.templates.shell.filling import text_of
-from reach_flow.templates.shell.filling import words_of as words_of
+from reach_flow.templates.shell.filling import text_of, words_of
 from reach_flow.templates.shell.hazards import analyse_script, code_of
 from reach_flow.templates.shell.programs import invocation
 from reach_flow.templates.shell.syntax import Command, Hole, Script
