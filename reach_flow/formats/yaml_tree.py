@@ -50,16 +50,16 @@ class Node(Struct, gc=False):
             return [node.data() for node in self.value]
         return {key: node.data() for key, node in self.value.items()}
 
-    def with_numbers_as_typed(self, in_mappings: bool = False) -> "Node":
+    def with_numbers_as_typed(self) -> "Node":
         """With text for each number that would print otherwise, as `1.10` would. Itself if there is none."""
         if self.text is not None:
             is_changed = type(self.value) is float and as_text(self.value) != self.text
             return structs.replace(self, value=self.text) if is_changed else self
         inner: Any = self.value
         if self.key_starts is None:
-            inner = [node.with_numbers_as_typed(in_mappings) for node in inner]
-        elif in_mappings:
-            inner = {key: node.with_numbers_as_typed(True) for key, node in inner.items()}
+            inner = [node.with_numbers_as_typed() for node in inner]
+        else:
+            inner = {key: node.with_numbers_as_typed() for key, node in inner.items()}
         return self if inner == self.value else structs.replace(self, value=inner)
 
 

@@ -53,9 +53,11 @@ class Input(Struct, frozen=True):
         return f"one of {listed(map(as_text, self.choices))}" if self.choices else INPUT_TYPES[self.type]
 
     def as_written(self, node: Node) -> Json:
-        if self.type in ("string", "path") and node.value is not None and node.text:
-            return node.text
-        return (node.with_numbers_as_typed() if self.type == "list" else node).data()
+        return (
+            node.text
+            if self.type in ("string", "path") and node.value is not None and node.text
+            else node.data()
+        )
 
 
 def type_of(value: Json) -> str:
@@ -119,7 +121,7 @@ def _read_input(reader: Reader, name: str, node: Node) -> Input:
             keys["type"], f'unknown type "{type_name}"', suggest(guess or type_name, INPUT_TYPES, "types")
         )
         return Input(reader.at(node), "string", required=False)
-    type_name = type_name or _implied_type(default, keys.get("choices"))
+    type_name = type_name or type_of(default.value if default else None)
     spec = Input(reader.at(node), type_name, required=default is None)
     choices = None
     if "choices" in keys:
@@ -134,16 +136,6 @@ def _read_input(reader: Reader, name: str, node: Node) -> Input:
         default, f'the default of "{name}"', spec.typed, spec.as_written(default)
     )
     return Input(spec.position, type_name, spec.required, value, choices, description)
-
-
-def _implied_type(default: Node | None, choices: Node | None) -> str:
-    """`1.10` is likelier a version than a number, and would be lost as one."""
-    implied = type_of(default.value if default else None)
-    if implied in ("integer", "number") and any(
-        node and node.with_numbers_as_typed() is not node for node in (default, choices)
-    ):
-        return "string"
-    return implied
 
 
 def _as_type(type_name: str, given: Json) -> Json:

@@ -99,7 +99,7 @@ class LeafLoader:
                     step, name, f"`{name}` needs `{key}`", f"write `{name}: {{{key}: ...}}`"
                 )
             elif field.as_typed and key in nodes:
-                typed = nodes[key].with_numbers_as_typed(in_mappings=True)
+                typed = nodes[key].with_numbers_as_typed()
                 if typed is not nodes[key]:
                     values[field.as_typed] = self._compiler.value(typed)
         if len(self._reader.faults) > faults:

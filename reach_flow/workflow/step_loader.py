@@ -242,7 +242,7 @@ class StepLoader:
         if source.text is not None and not is_template(source.text):
             fix = 'write a list, or a template that gives one: "{{ steps.ID.output }}"'
             self._reader.fault(source, f"`for_each` takes a list, not {type_name(source.value)}", fix)
-        return (name, "index"), self._compiler.value(source.with_numbers_as_typed())
+        return (name, "index"), self._compiler.value(source)
 
     def _when_and_loop(
         self, keys: dict[str, Node], names: tuple[str, ...], items: Any

@@ -143,22 +143,14 @@ def test_a_template_that_cannot_be_read_says_why(project, body, template, words)
     assert words in project.cli("validate", "w.yaml", code=2).stderr
 
 
-def test_a_number_that_would_print_otherwise_stays_as_typed(project):
+def test_a_number_is_a_number_unless_text_is_expected(project):
     project.flow("""
-        inputs:
-          version: 1.10
-          ratio: 1.5
-          price: {type: number, default: 1.10}
-          python: {default: 3.9, choices: [3.9, 3.10]}
-          all: [3.9, 3.10]
+        inputs: {price: 1.10, version: {type: string, default: 1.10}}
         steps:
-          - {id: each, for_each: [3.1, 3.10, {usd: 1.50}], set: "{{ item }}"}
+          - {id: each, for_each: [0.05, 0.10], set: "{{ item * 2 }}"}
         outputs: ["{{ inputs }}", "{{ steps.each.output }}"]
     """)
-    assert project.run("-i", "python=3.10")["output"] == [
-        {"version": "1.10", "ratio": 1.5, "price": 1.1, "python": "3.10", "all": [3.9, "3.10"]},
-        [3.1, "3.10", {"usd": 1.5}],
-    ]
+    assert project.run()["output"] == [{"price": 1.1, "version": "1.10"}, [0.1, 0.2]]
 
 
 @pytest.mark.parametrize(
