@@ -310,3 +310,27 @@ def test_a_fresh_secret_output_leaves_other_data_as_it_was(project):
     project.write("login.json", json.dumps(fresh))
     project.run("--rerun", "save")
     assert json.loads((project.root / "out.json").read_text()) == {"login": fresh, "rows": json.loads(rows)}
+
+
+def test_an_effect_whose_key_held_a_changed_secret_is_not_repeated(project):
+    project.flow("""
+        secrets: [PW]
+        steps: [{id: text, for_each: ["13912345678", "5"], once: true, run: "echo {{ item }} >> log"}]
+    """)
+    with_password(project, "123456")
+    assert len(with_password(project, "other", code=3)["waiting"]) == 1
+    assert project.lines() == ["13912345678", "5"]
+
+
+def test_a_reply_that_held_a_changed_secret_is_not_taken_from_the_history(project, server):
+    message = {"role": "assistant", "content": "call 13912345678"}
+    server.reply = lambda request: {"choices": [{"message": message, "finish_reason": "stop"}]}
+    project.env["MODEL_KEY"] = "made-up"
+    entry = {"model": "openai/m", "api_base": project.env["URL"], "api_key_env": "MODEL_KEY"}
+    step = {"id": "a", "llm": {"model": "m", "prompt": "{{ inputs.ask }}"}}
+    project.flow({"secrets": ["PW"], "inputs": {"ask": "one"}, "models": {"m": entry}, "steps": [step]})
+    with_password(project, "123456")
+    project.run("-i", "ask=two")
+    with_password(project, "other")
+    assert project.run("-i", "ask=one")["output"] == "call 13912345678"
+    assert len(server.requests) == 4
