@@ -14,7 +14,7 @@ from threading import Event, Thread
 
 from msgspec import Raw, json, structs
 
-from reach_flow.core.errors import StepError
+from reach_flow.core.errors import StepError, how_to_install
 from reach_flow.core.values import encode
 from reach_flow.databases.connection import Connection
 from reach_flow.databases.messages import LENGTH, Failure, Query, Reply
@@ -81,7 +81,7 @@ class Worker:
                 kind = getattr(import_module(f"reach_flow.databases.{dialect}"), dialect.title())
             except ImportError as error:
                 message = f"a {dialect} URL needs the `sql` extra ({str(error).splitlines()[0]})"
-                fix = "in reach-flow's folder: pip install '.[sql]'"
+                fix = how_to_install("sql")
                 raise StepError(message, fix=fix, fatal=True, happened=False) from None
             self._connections[key] = kind(query.location, query.write, self._stopping)
         return self._connections[key]

@@ -65,7 +65,10 @@ class SessionFolder(Mapping[str, Json]):
         sealed = self._secrets.seal(output)
         is_secret = holds_secrets(sealed)
         folder = self.secret_outputs if is_secret else self.outputs
-        path = folder / f"{digest(sealed)}.{'txt' if isinstance(output, str) else 'json'}"
+        path = (
+            folder
+            / f"{digest(self._secrets.neutral(output) if is_secret else sealed)}.{'txt' if isinstance(output, str) else 'json'}"
+        )
         if self._is_dry:
             return str(path)
         _private_folder(folder)
