@@ -24,7 +24,7 @@ from reach_flow.store.sessions import Hold, Session, find_session, last_unnamed_
 from reach_flow.workflow.definition import Workflow
 from reach_flow.workflow.inputs import bind_inputs
 from reach_flow.workflow.loader import load_workflow
-from reach_flow.workflow.project import Project, locate_project
+from reach_flow.workflow.project import Project
 from reach_flow.workflow.schedule import Schedule, parse_cron
 
 _LONGEST_ID_BYTES = 200
@@ -54,7 +54,7 @@ def load(request: RunRequest, services: Services | None = None) -> Loaded:
     """With `services`, those that the steps will need start meanwhile."""
     if request.session is not None:
         check_session_id(request.session)
-    project = locate_project(request.workflow, request.place.root, request.place.state)
+    project = request.place.project(request.workflow)
     known = peek(request, project)
     is_busy = known is None or known.status != "succeeded"
     kinds = Kinds(lambda kind: kind.warm_up(services.get) if services and is_busy else None)
