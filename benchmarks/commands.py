@@ -28,10 +28,12 @@ WORKFLOWS = {
     "failing": [EACH | {"set": "{{ item }}", "fail_if": "output % 2 == 0", "on_error": "continue"}],
     "editing": [
         EACH
-        | {"tool": {"name": "write_file", "allow": {"write": ["out"]}}}
+        | {"tool": {"name": "write_file", "allow": {"write": ["out"]}, "approve": False}}
         | {"with": {"path": "out/{{ item }}.txt", "content": "x"}}
     ],
 }
+SESSIONS = {"edits": "editing", "loop": "loop", "failed": "failing"}
+SESSIONS |= dict.fromkeys(("yes", "no", "unwanted"), "asking")
 # Stands in for the real program, so that the crontab of whoever runs this is never touched.
 CRONTAB = '#!/bin/sh\ntouch "$0.txt"\nif [ "$1" = -l ]; then cat "$0.txt"; else cat > "$0.txt"; fi\n'
 
@@ -49,12 +51,10 @@ def folder_with_own_crontab() -> Iterator[str]:
 def make_state(root: Path, url: str, items: int, hours: int) -> None:
     make_project(root, url, WORKFLOWS)
     add_history(root, hours)
-    front = CommandLine(root)
-    front.run("editing", "edits", max(items // ITEMS_TO_AN_EDIT, 1))
-    for workflow, session in (("loop", "loop"), ("failing", "failed"), ("asking", "yes")):
-        front.run(workflow, session, items)
-    for session in ("no", "unwanted"):
-        front.run("asking", session, items)
+    for session, workflow in SESSIONS.items():
+        size = max(items // ITEMS_TO_AN_EDIT, 1) if workflow == "editing" else items
+        status = CommandLine(root).run(workflow, session, size).result["status"]
+        assert status == ("waiting" if workflow == "asking" else "succeeded"), f"{session} is {status}"
 
 
 def offered(operation: Operation, front: type[Front]) -> object:
