@@ -25,7 +25,9 @@ def say(text: str) -> None:
 
 
 def print_json(value: Json) -> None:
-    print(pretty(value))
+    # As bytes, which saves a large result two copies.
+    sys.stdout.flush()
+    sys.stdout.buffer.writelines([pretty(value), b"\n"])
 
 
 def print_output(output: Json) -> None:

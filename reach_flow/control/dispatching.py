@@ -20,7 +20,7 @@ from reach_flow.store.sessions import Hold, find_session, saving, true_status
 from reach_flow.system.locks import FileLock
 from reach_flow.workflow.project import Project
 
-_POLL_SECONDS = 0.1
+_POLL_SECONDS = 0.03
 _MOST_STARTS = 3
 _MOST_SEEN = 500
 # -P keeps the project's own modules from standing in for ours.

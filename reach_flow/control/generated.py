@@ -42,7 +42,7 @@ def saved(workflow: Json, request: RunRequest, project: Project) -> RunRequest:
     with Database(project.database) as database, Hold(database, session_id), database.explaining():
         path.parent.mkdir(0o700, exist_ok=True)
         before = path.read_bytes() if path.exists() else None
-        replace_content(path, pretty(workflow).encode())
+        replace_content(path, pretty(workflow))
         try:
             load_workflow(path, project, Kinds(), request.model or (known.model if known else None))
         except UsageError:

@@ -173,6 +173,10 @@ class StepContext(Protocol):
         """Whether stopping this attempt must not harm others, as when it has a `timeout`."""
 
     @property
+    def moment(self) -> int:
+        """Goes up whenever a step or item has done its work."""
+
+    @property
     def is_alone(self) -> bool:
         """Whether no other step or item of the run can be under way."""
 

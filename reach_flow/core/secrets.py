@@ -161,7 +161,9 @@ class Secrets:
     def hide(self, value: Json) -> Json:
         """The value as it may be shown."""
         data = self.neutral(value, shown=True)
-        return masked(self._seal_parts(data) if self._parts else data)
+        if self._parts:
+            return masked(self._seal_parts(data))
+        return masked(data) if _OPEN_BYTES in data else value
 
     def unseal(self, data: bytes, fetched: Callable[[str], Json] | None = None) -> Json:
         """`fetched` gives the parts of secret outputs, whose labels start with `FETCHED`."""

@@ -36,8 +36,8 @@ def as_text(value: Json) -> str:
     return json.format(encode(value), indent=0).decode()
 
 
-def pretty(value: Json) -> str:
-    return json.format(encode(value), indent=2).decode()
+def pretty(value: Json) -> bytes:
+    return json.format(encode(value), indent=2)
 
 
 def brief(value: Json, most: int = 60) -> str:

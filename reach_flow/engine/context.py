@@ -130,6 +130,10 @@ class Context(Struct, gc=False):
         return self.visit.policy.timeout is not None or self.visit.timed or self.once is not None
 
     @property
+    def moment(self) -> int:
+        return self.visit.run.journal.clock
+
+    @property
     def is_alone(self) -> bool:
         return self.visit.is_alone
 

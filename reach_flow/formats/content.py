@@ -88,7 +88,7 @@ def _write_text(data: Json) -> str:
     if isinstance(data, list):
         return "".join(map(_line, data))
     if isinstance(data, dict):
-        return pretty(data) + "\n"
+        return pretty(data).decode() + "\n"
     return "" if data is None else as_text(data)
 
 

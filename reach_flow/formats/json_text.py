@@ -70,7 +70,7 @@ def write_json(data: Json) -> str:
         except StepError:
             if _is_meant_as_json(data):
                 raise
-    return pretty(data) + "\n"
+    return pretty(data).decode() + "\n"
 
 
 def write_jsonl(data: Json) -> str:

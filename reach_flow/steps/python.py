@@ -48,7 +48,7 @@ class Python(StepKind, frozen=True, kw_only=True):
         fingerprint: dict[str, Json] = {"its function": self.function, "`with`": self.arguments}
         if ctx.declared_env:
             fingerprint["`env`"] = dict(ctx.declared_env)
-        fingerprint.update(code := self._code(ctx))
+        fingerprint.update(code := self._code(ctx, ctx.moment))
         return Basis(fingerprint, names=_possible_paths(self.arguments), code=code)
 
     async def run(self, ctx: StepContext) -> Outcome:
@@ -67,10 +67,10 @@ class Python(StepKind, frozen=True, kw_only=True):
         )
         return Outcome(output)
 
-    def _code(self, ctx: StepContext) -> Mapping[str, str]:
+    def _code(self, ctx: StepContext, moment: int | None = None) -> Mapping[str, str]:
         root = ctx.root
         file = _place(self.function, root)[0] or find_module(_source(self.function), root)
-        return ctx.service(CodeDigests).of_file(file, root) if file else {}
+        return ctx.service(CodeDigests).of_file(file, root, moment) if file else {}
 
 
 @lru_cache(maxsize=1024)

@@ -233,7 +233,7 @@ class Journal:
         if len(waiters) > _CROWD and not self._is_crowded:
             # Many items dirty many pages a commit, and would have the log copied back all the time.
             self._is_crowded = True
-            self.database.row("PRAGMA wal_autocheckpoint = 4000")
+            self.database.row("PRAGMA wal_autocheckpoint = 1000")
         failure: Exception | None = None
         try:
             self.commit()

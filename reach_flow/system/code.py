@@ -19,6 +19,7 @@ class _Survey(Struct):
     stamps: list[tuple[str, _Stamp]]
     absent: list[str]
     """Where a step may yet write a module that is imported."""
+    checked_at: int = -1
 
     def is_current(self) -> bool:
         for name, stamp in self.stamps:
@@ -34,10 +35,14 @@ class CodeDigests:
         self._surveys: dict[tuple[Path, Path], _Survey] = {}
         self._imports: dict[str, list[tuple[int, str]]] = {}
 
-    def of_file(self, path: Path, root: Path) -> dict[str, str]:
-        """Digests by root-relative name, empty if there is no such file. Do not change the result."""
+    def of_file(self, path: Path, root: Path, moment: int | None = None) -> dict[str, str]:
+        """Digests by root-relative name, empty if there is no such file. Do not change the result.
+
+        Calls that give the same `moment` share one look at the files.
+        """
         survey = self._surveys.get((path, root))
-        if survey and survey.is_current():
+        if survey and (survey.checked_at == moment or survey.is_current()):
+            survey.checked_at = -1 if moment is None else moment
             return survey.digests
         settled = time.time_ns() - _SETTLING_NANOSECONDS
         survey = self._survey(os.path.abspath(root / path), os.path.abspath(root))

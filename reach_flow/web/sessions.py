@@ -20,7 +20,7 @@ from reach_flow.web.context import Site, ThisSite
 router = APIRouter(prefix="/api/sessions", tags=["sessions"])
 Limit = Annotated[int, Query(ge=1, le=1000)]
 Offset = Annotated[int, Query(ge=0, le=2**53)]
-_POLL_SECONDS = 0.25
+_FIRST_POLL_SECONDS, _POLL_SECONDS = 0.02, 0.25
 _POLLS_TO_A_PING = 60
 
 
@@ -151,7 +151,8 @@ async def _changes(site: Site, session: str, now: dict[str, Any], follow: bool) 
             yield b": still here\n\n"
         if not follow and now["status"] not in ("queued", "running"):
             break
-        await asyncio.sleep(_POLL_SECONDS)
+        # Often at first, so that a short run is seen to end at once.
+        await asyncio.sleep(min(_FIRST_POLL_SECONDS + polls / 500, _POLL_SECONDS))
         polls += 1
         try:
             now = await run_in_threadpool(_overview, site, session)

@@ -7,7 +7,8 @@ from typing import Any
 from msgspec import Struct
 
 from reach_flow.core import limits
-from reach_flow.core.settings import Retry
+from reach_flow.core.kind import StepKind
+from reach_flow.core.settings import Retry, Settings
 from reach_flow.core.units import Rate, parse_duration, parse_rate, parse_size
 from reach_flow.core.values import brief
 from reach_flow.workflow.reader import key_fix
@@ -111,3 +112,13 @@ POLICY_KEYS: dict[str, Callable[[Any], Any]] = {
     "cluster": _parse_flag,
     "resources": _parse_resources,
 }
+
+
+def default_policy(settings: Settings, kind: type[StepKind] | None) -> Policy:
+    if kind is None:
+        return Policy()
+    return Policy(
+        retry=settings.retry or kind.default_retry,
+        timeout=(settings.timeout if kind.takes_default_timeout else None) or kind.default_timeout,
+        max_concurrent=kind.default_concurrency,
+    )

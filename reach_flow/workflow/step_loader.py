@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from msgspec import structs
@@ -20,10 +20,10 @@ from reach_flow.workflow.conduct import CONDUCT_KEYS, ConductLoader, missing_key
 from reach_flow.workflow.definition import PLAIN, Block, Call, Computed, Late, Leaf, Loop, Step, Workflow
 from reach_flow.workflow.leaf_loader import LeafLoader, fields_of
 from reach_flow.workflow.output_rules import RULE_KEYS, load_output_rules
-from reach_flow.workflow.policy import POLICY_KEYS, Policy, parse_count
+from reach_flow.workflow.policy import POLICY_KEYS, Policy, default_policy, parse_count
 from reach_flow.workflow.reader import Reader, key_fix
 from reach_flow.workflow.tool_loader import ToolLoader
-from reach_flow.workflow.visibility import BASE_NAMES, Level
+from reach_flow.workflow.visibility import BASE_NAMES, Level, Visibility
 
 _LOOP_ONLY_KEYS = ("as", "key", "max_concurrent", "max_failures")
 COMMON_KEYS = (
@@ -42,6 +42,7 @@ COMMON_KEYS = (
 _CONTAINERS = ("steps", "workflow")
 _ID = re.compile(r"\w+")
 _EMPTY = Block(())
+LoadCall = Callable[[Reader, Node], Workflow | None]
 
 
 class StepLoader:
@@ -50,7 +51,7 @@ class StepLoader:
         compiler: Compiler,
         leaves: LeafLoader,
         kinds: Mapping[str, type[StepKind]],
-        load_call: Callable[[Reader, Node], Workflow | None],
+        load_call: LoadCall,
         tools: ToolLoader | None = None,
     ) -> None:
         self._compiler = compiler
@@ -60,11 +61,13 @@ class StepLoader:
         self._kinds = kinds
         self._kind_names = dict.fromkeys([*kinds, *_CONTAINERS])
         self._load_call = load_call
-        self.tools = tools or ToolLoader(leaves.settings.tools, self._visibility, self._tool_body)
+        # No bound method is handed out: a cycle would keep all that loading needed in memory.
+        load_body = partial(_tool_body, self._visibility, leaves, kinds, load_call)
+        self.tools = tools or ToolLoader(leaves.settings.tools, self._visibility, load_body)
         self._conducts = ConductLoader(compiler, leaves, kinds)
         self._inputs_of: dict[str, tuple[str, ...]] = {}
         self._ids: dict[str, Position] = {}
-        self._default_policy = cache(self._policy_of_kind)
+        self._default_policy = cache(partial(default_policy, leaves.settings))
 
     def block(self, node: Node) -> tuple[Block, Level]:
         level = Level()
@@ -139,12 +142,6 @@ class StepLoader:
             self._reader.key_fault(node, "for_each", fault.message, fault.fix)
         self._publish(step, kind, level, place, inner)
         return step
-
-    def _tool_body(self, reader: Reader, node: Node) -> Step | None:
-        """With a loader of its own: it may be in another file, and its ids are its own."""
-        compiler = Compiler(reader, self._visibility)
-        leaves = LeafLoader(compiler, self._leaves.root, self._leaves.settings)
-        return StepLoader(compiler, leaves, self._kinds, self._load_call, self.tools)._step(node, Level(), 0)
 
     def _feeding(self, step_ids: list[str]) -> frozenset[str]:
         """These steps, and those whose outputs they are made from."""
@@ -269,16 +266,6 @@ class StepLoader:
         self._visibility.levels.pop()
         return until
 
-    def _policy_of_kind(self, kind: type[StepKind] | None) -> Policy:
-        if kind is None:
-            return Policy()
-        settings = self._leaves.settings
-        return Policy(
-            retry=settings.retry or kind.default_retry,
-            timeout=(settings.timeout if kind.takes_default_timeout else None) or kind.default_timeout,
-            max_concurrent=kind.default_concurrency,
-        )
-
     def _policy(self, keys: dict[str, Node], kind: type[StepKind] | None) -> Policy | Late:
         default = self._default_policy(kind)
         if "repeat" not in keys and keys.keys().isdisjoint(POLICY_KEYS.keys()):
@@ -347,6 +334,21 @@ def _as_id(text: str) -> str:
     """Many scripts write vowels and tones as combining marks, which a pattern does not count as letters."""
     kept = (each if each.isalnum() or f"_{each}".isidentifier() else " " for each in text)
     return re.sub(" +", "_", "".join(kept))
+
+
+def _tool_body(
+    visibility: Visibility,
+    outer: LeafLoader,
+    kinds: Mapping[str, type[StepKind]],
+    load_call: LoadCall,
+    tools: ToolLoader,
+    reader: Reader,
+    node: Node,
+) -> Step | None:
+    """With a loader of its own: it may be in another file, and its ids are its own."""
+    compiler = Compiler(reader, visibility)
+    leaves = LeafLoader(compiler, outer.root, outer.settings)
+    return StepLoader(compiler, leaves, kinds, load_call, tools)._step(node, Level(), 0)
 
 
 @cache

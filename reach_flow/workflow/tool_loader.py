@@ -34,7 +34,7 @@ class ToolLoader:
         self,
         entries: Mapping[str, ToolEntry],
         visibility: Visibility,
-        load_step: Callable[[Reader, Node], Step | None],
+        load_step: Callable[["ToolLoader", Reader, Node], Step | None],
     ) -> None:
         self._entries = entries
         self._visibility = visibility
@@ -73,7 +73,9 @@ class ToolLoader:
         self._loading.append(name)
         first = len(visibility.references)
         with visibility.naming(*parameters):
-            step = self._load_step(reader, Node(body, node.start, node.end, None, node.key_starts or {}))
+            step = self._load_step(
+                self, reader, Node(body, node.start, node.end, None, node.key_starts or {})
+            )
         self._loading.pop()
         outer = [
             each for each in dict.fromkeys(visibility.references[first:]) if each.path[0] not in parameters
