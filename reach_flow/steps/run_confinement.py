@@ -3,7 +3,6 @@
 import asyncio
 import math
 import os
-import tempfile
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 
@@ -61,7 +60,9 @@ class Confinement(Struct, frozen=True):
 
         env = {name: ctx.environment[name] for name in _HARMLESS_VARIABLES if name in ctx.environment}
         env |= {name: value for name, value in ctx.declared_env.items() if ctx.hide(value) == value}
-        with tempfile.TemporaryDirectory(prefix="reach-flow-", ignore_cleanup_errors=True) as made:
+        from tempfile import TemporaryDirectory
+
+        with TemporaryDirectory(prefix="reach-flow-", ignore_cleanup_errors=True) as made:
             scratch = os.path.realpath(made)
             with nothing_happens():
                 wrapped = await asyncio.to_thread(
