@@ -157,12 +157,12 @@ class _Writer:
         # Items are taken to be independent: one that reads what another has changed must name the file.
         if kind == "look_unnamed" and (file.get("in_loop") or "loose" in path):
             kind = "look"
-        # What is added to a file that no step declares is added at least once, and in no set order.
+        # A file that no step declares is changed at least once, and by items in no set order.
         if "loose" in path and changes and (file.get("in_loop") or kind == "append"):
             kind = "look"
         if "loose" in path and kind == "modify":
             mark = re.sub("{{.*?}}", "", text)
-            return {"run": f"sed -i s/$/{mark}/ {path} || true"}
+            return {"run": f"grep -qF +{mark}+ {path} || sed -i s/$/+{mark}+/ {path} || true"}
         return {
             "append": {"write": {"path": path, "data": text, "append": True}},
             "modify": {"run": f"echo {text} >> {path}"},

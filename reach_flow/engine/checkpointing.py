@@ -205,7 +205,7 @@ async def _work(ctx: Context) -> Result:
         basis.reads or basis.names or basis.makes or ctx.creates or (ctx.writes and visit.made_nearby())
     )
     if has_files and (visit.since is None or ctx.cache_key):
-        ctx.watch = run.files.watch(basis, ctx.once is not None or visit.rerun == "never")
+        ctx.watch = run.files.watch(basis, visit.rerun == "never")
     intent = (
         run.files.intent(ctx.watch)
         if ctx.watch and ctx.writes and (ctx.watch.makes or ctx.watch.named)

@@ -137,6 +137,8 @@ def _record_files(ctx: Context, checkpoint: Checkpoint, changes_nothing: bool) -
             changes_nothing = changes_nothing and not files.undoes_unknown_work(visit.address, touched.made)
         if not changes_nothing:
             checkpoint.mark = checkpoint.sequence if ctx.writes else 0
+        if touched.changed and not ctx.is_periodic:
+            touched.left = files.as_left(touched)
         checkpoint.files = None if touched == _NO_FILES else encode(touched)
     elif checkpoint.files:
         checkpoint.files = encode(structs.replace(before, intended={}))

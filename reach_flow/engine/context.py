@@ -14,8 +14,8 @@ from reach_flow.core.kind import Basis, Reservation, ServiceT, StepKind, T, Usag
 from reach_flow.core.settings import Settings
 from reach_flow.core.units import Rate
 from reach_flow.core.values import Json
+from reach_flow.engine.file_notes import Watch
 from reach_flow.engine.keys import key_text
-from reach_flow.engine.tracker import Watch
 from reach_flow.engine.visit import Visit
 from reach_flow.store.checkpoint import Checkpoint
 from reach_flow.store.spending import Booking

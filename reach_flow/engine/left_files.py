@@ -5,12 +5,10 @@ from itertools import count
 
 from reach_flow.core import addresses
 from reach_flow.core.errors import Unforeseeable
-from reach_flow.core.kind import Basis
 from reach_flow.core.values import decode, digest
 from reach_flow.engine.reuse import decode_touched
 from reach_flow.engine.run import Run
 from reach_flow.store.checkpoint import Checkpoint
-from reach_flow.store.recall import files_left_by, keep_files_left
 from reach_flow.workflow.definition import Step
 
 
@@ -37,22 +35,10 @@ class LeftFiles:
             self.read.update(touched.read, touched.named)
             # What an append added is in its settings. The rest of the file is not its work.
             appended = dict.fromkeys(touched.appended, digest(checkpoint.fingerprint or b""))
-            changed = self._changed(checkpoint, touched.changed) if touched.changed else {}
-            for path, state in (changed | appended | touched.made).items():
+            for path, state in (touched.left | appended | touched.made).items():
                 self.states.setdefault(path, []).append(state)
                 paths.append(path)
         return paths
-
-    def _changed(self, checkpoint: Checkpoint, paths: list[str]) -> dict[str, str | None]:
-        """A checkpoint has only their names, so their content is noted when an approval first meets it."""
-        run = self._run
-        states = files_left_by(run.journal, checkpoint)
-        if states is None:
-            logs = set(map(run.files.name, run.added_to))
-            wanted = [run.secrets.unseal_text(path) for path in paths if path not in logs]
-            states = run.files.watch(Basis({}, reads=wanted)).read
-            keep_files_left(run.journal, checkpoint, states)
-        return states
 
     def _row(self, address: str) -> Checkpoint | None:
         row = self._run.journal.checkpoints.get(address)

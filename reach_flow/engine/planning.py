@@ -8,10 +8,11 @@ from msgspec import Struct
 from reach_flow.core import addresses
 from reach_flow.core.errors import StepError, Waiting
 from reach_flow.engine.estimates import Estimate, Estimator
+from reach_flow.engine.file_notes import Touch
 from reach_flow.engine.restoring import ANY_FILE, Restoring
 from reach_flow.engine.results import Result, Stored, Unforeseen
 from reach_flow.engine.reuse import DUE, Touched, Verdict
-from reach_flow.engine.tracker import FileTracker, Touch
+from reach_flow.engine.tracker import FileTracker
 from reach_flow.store.checkpoint import Checkpoint
 from reach_flow.store.journal import Journal
 from reach_flow.workflow.definition import Leaf

@@ -57,8 +57,6 @@ def _render(ctx: Context) -> dict[str, Json]:
     ctx.basis = basis
     ctx.once = conduct.once or (_BY_DEFAULT if settings.is_effect() and not conduct.repeatable else None)
     ctx.writes = settings.writes() or conduct.creates is not None or ctx.once is not None
-    if basis.adds_to:
-        visit.run.added_to.update(basis.adds_to)
     if conduct is not PLAIN:
         _add_declarations(ctx, basis)
     return basis.fingerprint | rules.fingerprint if rules else basis.fingerprint

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from reach_flow.core import addresses
+from reach_flow.engine.file_notes import Rewrite, Touch
 from reach_flow.engine.reuse import decode_touched
-from reach_flow.engine.tracker import FileTracker, Rewrite, Touch
+from reach_flow.engine.tracker import FileTracker
 from reach_flow.engine.upstream import Upstream
 from reach_flow.store.checkpoint import Checkpoint
 from reach_flow.store.journal import Journal
@@ -33,6 +34,9 @@ class Restoring:
         if not (ctx.leaf.kind.sees_world or basis.reads) or not (
             files.makers or files.producers or files.rewrites
         ):
+            return False
+        if ctx.address.startswith(addresses.HOOKS):
+            # They tell of things as they are, and are walked only once.
             return False
         # A `write` that was cut off copes with its own remains.
         remains = (
@@ -64,6 +68,7 @@ class Restoring:
                     and change
                     and files.is_pending(change.address)
                     and change.address != ctx.address
+                    and change.address not in ctx.visit.run.settled
                 ):
                     due[files.makers[path].address] = path
         for path in (*data, *(decode_touched(old.files).removed if old and old.files else ())):
@@ -77,24 +82,51 @@ class Restoring:
             # The end of the walk is too late for what cannot be done again.
             self._checked.add(ctx.visit.pattern)
             due |= self._undoing_left_out()
-        self._due |= due
+        self._due |= (due := self._sparing_effects(due))
         return bool(due)
 
+    def _sparing_effects(self, due: dict[str, str]) -> dict[str, str]:
+        return {maker: path for maker, path in due.items() if not self._holds_effect(path)}
+
+    def _holds_effect(self, path: str) -> bool:
+        change = self._journal.own_changes.get(path)
+        return bool(change and change.holds_effect) and self._files.exists(path)
+
     def _rewriters_needed(self, ctx: "Context") -> dict[str, str]:
+        """Only an edit undoes finished work here. After a failure or a crash, steps run at least once."""
         old, basis, files = ctx.old, ctx.basis, self._files
-        paths = {files.name(path) for path in (*basis.reads, *basis.names)}
-        # Where a step adds its part is no reason to have all the others add theirs again.
-        paths.difference_update(map(files.name, basis.adds_to))
-        if old and old.files and old.is_finished:
-            paths.update(_changed_by(old))
-        paths.difference_update(map(files.name, basis.replaces))
+        own = set(_changed_by(old)) if old and old.is_finished else set()
+        is_edited = old is not None and old.fingerprint != ctx.fingerprint
+        seen = set(map(files.name, (*basis.reads, *basis.names)))
+        added_to = set(map(files.name, basis.adds_to))
         due = {}
-        for path in paths:
-            if found := self._overwritten(path):
-                rewrite, changer = found
-                if files.is_pending(changer) or (ctx.is_alone and files.was_passed_before(changer, rewrite)):
-                    due[rewrite.checkpoint.address] = path
+        for path in (seen | own).difference(map(files.name, basis.replaces)):
+            if not (found := self._overwritten(path)):
+                continue
+            rewrite, changer = found
+            if old and path in own and rewrite.checkpoint.sequence < old.sequence:
+                is_due = is_edited or not ctx.is_periodic
+            elif changer == ctx.address:
+                is_due = is_edited
+            else:
+                is_due = path not in added_to and self._is_out_of_turn(ctx, changer, rewrite)
+            if is_due:
+                due[rewrite.checkpoint.address] = path
         return due
+
+    def _is_out_of_turn(self, ctx: "Context", changer: str, rewrite: Rewrite) -> bool:
+        """Whether a clean run would not show this step what the changer did."""
+        files, row = self._files, self._journal.checkpoints.get(changer)
+        if not (files.is_pending(changer) or (ctx.is_alone and files.was_passed_before(changer, rewrite))):
+            return False
+        loop = addresses.past_repeats(ctx.address)
+        if loop and addresses.past_repeats(rewrite.checkpoint.address) == loop:
+            # A scratch file costs only this item's own step.
+            return True
+        if changer in ctx.visit.run.settled:
+            return False
+        is_fellow_item = loop and addresses.past_repeats(changer) == loop and not (row and row.shelved)
+        return not is_fellow_item or bool(ctx.old and ctx.old.is_finished)
 
     def _overwritten(self, path: str) -> tuple[Rewrite, str] | None:
         """With the step that changed the file last, if writing it anew would lose only what runs again."""
@@ -106,7 +138,7 @@ class Restoring:
 
     def _can_run_again(self, checkpoint: Checkpoint) -> bool:
         files, touched = self._files, decode_touched(checkpoint.files or b"{}")
-        return checkpoint.address not in self._journal.effects and all(
+        return all(
             files.exists(path) or path in files.makers or path in files.rewrites or path in files.producers
             for path in (*touched.read, *touched.named, *touched.removed)
         )
@@ -116,9 +148,13 @@ class Restoring:
         files, touched = self._files, decode_touched(old.files or b"{}")
         for path in (*touched.appended, *touched.changed) if old.is_finished else ():
             first = files.rewrites[path].checkpoint if path in files.rewrites else files.producers.get(path)
-            if path in files.makers or path in touched.replaced or not files.exists(path):
+            if path in touched.replaced or not files.exists(path):
                 continue
-            if first and first.sequence < old.sequence:
+            if self._holds_effect(path) and (first or path in files.makers):
+                fix = "it is not made afresh, because an effect wrote to it too"
+            elif path in files.makers:
+                continue
+            elif first and first.sequence < old.sequence:
                 step = addresses.plain(first.address)
                 fix = f"to have it made afresh first, list it in the `creates` of {step}"
             elif not first and path in touched.appended:
@@ -175,6 +211,8 @@ class Restoring:
         writing = {(touch.path, touch.checkpoint.pattern) for touch in files.touches} if left_out else ()
         for checkpoint in left_out:
             for maker, path in self._makers_of(checkpoint):
+                if self._holds_effect(path):
+                    continue
                 # The other items of its loop write anew, and so tell later steps. Otherwise the maker must.
                 if (path, checkpoint.pattern) not in writing and maker.mark < checkpoint.sequence:
                     maker.files, due[maker.address] = None, path
@@ -191,7 +229,7 @@ class Restoring:
 
     def void_makers(self, is_planned: bool) -> list[str]:
         """If there are any, the walk must start over."""
-        due, self._due = self._due, {}
+        due, self._due = self._sparing_effects(self._due), {}
         self._checked.clear()
         changed = "may change" if is_planned else "changed"
         for address, path in due.items():

@@ -25,6 +25,8 @@ class Touched(Struct, omit_defaults=True):
     """The arguments among those that it removed."""
     replaced: list[str] = []
     """Those that it wrote whole."""
+    left: dict[str, str | None] = {}
+    """How it left those that it or an earlier step wrote whole. Any other may be a log."""
     intended: dict[str, str | None] = {}
     """What an attempt that is under way set out to write, as it was before."""
 

@@ -95,8 +95,6 @@ class Run:
         """What has failed or waits, and is not tried again by another walk of this run."""
         self.waiting: dict[str, Waits] = {}
         self.lineages: dict[int, tuple[list[Json], str]] = {}
-        self.added_to: set[str] = set()
-        """The files that scripts only add to, such as logs."""
         self._spared: defaultdict[str, list[str]] = defaultdict(list)
         self._next_start: dict[str, float] = {}
         self._noticed: set[str] = set()

@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import filterfalse
 from pathlib import Path
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from reach_flow.core import addresses
 from reach_flow.core.kind import Basis
 from reach_flow.core.names import counted
 from reach_flow.core.secrets import Secrets
 from reach_flow.core.values import encode
+from reach_flow.engine.file_notes import Rewrite, Touch, Watch
 from reach_flow.engine.reuse import Touched, decode_touched
 from reach_flow.engine.upstream import Mark
 from reach_flow.store.checkpoint import Checkpoint, OwnChange
@@ -19,35 +20,6 @@ from reach_flow.system.files import FileStates, Signature
 
 _RESTARTED = "restarted"
 """A state that no file matches."""
-
-
-class Watch(Struct, gc=False):
-    """A step's files just before it runs."""
-
-    read: dict[str, str | None]
-    named: dict[str, Signature | None]
-    makes: list[str]
-    appends: bool
-    absent: set[str]
-    replaces: list[str]
-    adds_to: list[str]
-    murky: set[str]
-    """They will hold work that no rerun would bring back: a person's, an unknown step's or an effect's."""
-
-
-class Touch(Struct, gc=False):
-    """A step's write to a file."""
-
-    path: str
-    checkpoint: Checkpoint
-    replaces: bool
-
-
-class Rewrite(Struct, gc=False):
-    """A step's writing of a whole file that it does not declare."""
-
-    checkpoint: Checkpoint
-    passed_before: int
 
 
 class FileTracker:
@@ -164,7 +136,14 @@ class FileTracker:
             },
             changed=touched.changed,
             replaced=touched.replaced,
+            left=touched.left,
         )
+
+    def as_left(self, touched: Touched) -> dict[str, str | None]:
+        whole = (touched.replaced, self.makers, self.rewrites)
+        return {
+            path: self._states.sketch(path) for path in touched.changed if any(path in each for each in whole)
+        }
 
     def add_made(self, watch: Watch, paths: Iterable[str]) -> None:
         new = set(self._names(list(paths))).difference(watch.makes)
@@ -190,11 +169,7 @@ class FileTracker:
     def intent(self, watch: Watch) -> dict[str, str | None]:
         """The files whose change must be put down to this step even if it is cut off."""
         paths = [path for path in watch.makes if path in self._seen or self._listed]
-        paths += [
-            path
-            for path in watch.named
-            if path in self.makers or (path in self.rewrites and path not in watch.adds_to)
-        ]
+        paths += [path for path in watch.named if path in self.makers or path in self.rewrites]
         return {path: self._states.sketch(path) for path in paths}
 
     def restart(self, paths: Sequence[str]) -> None:
@@ -368,7 +343,11 @@ class FileTracker:
             )
         if is_afresh:
             change.restarted = sequence
-        change.murky = change.murky and not (is_afresh or is_replaced)
+        is_whole = is_afresh or is_replaced
+        change.murky = change.murky and not is_whole
+        change.holds_effect = change.state is not None and (
+            address in self._journal.effects or bool(earlier and earlier.holds_effect and not is_whole)
+        )
         self._journal.save_own_change(change)
         self._changers.add(address)
         if path in self._seen:

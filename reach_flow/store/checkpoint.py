@@ -63,6 +63,8 @@ class OwnChange(Struct, gc=False):
     """When it was last begun afresh, so that what steps had done to it before was lost."""
     murky: bool
     """Since then it was changed, and not by a known step."""
+    holds_effect: bool = False
+    """Since then an effect wrote to it, which would not be done again."""
 
 
 class Effect(Struct, gc=False):

@@ -148,7 +148,7 @@ class Journal:
 
     def save_own_change(self, change: OwnChange) -> None:
         self.own_changes[change.path] = change
-        self.write("REPLACE INTO own_changes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", *structs.astuple(change))
+        self.write("REPLACE INTO own_changes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", *structs.astuple(change))
 
     def save_effect(self, effect: Effect) -> None:
         """With the `reply` that it holds now."""

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from msgspec import Struct
 
 from reach_flow.core.secrets import PINNED
-from reach_flow.core.values import decode, encode
 from reach_flow.store.checkpoint import Checkpoint
 from reach_flow.store.journal import Journal
 
@@ -50,17 +49,6 @@ def from_cache(journal: Journal, key: str, seconds: float, fits: Callable[[bytes
         if fits(files) and (row := journal.database.row(sql, (rowid, key))):
             return Recalled(*row)
     return None
-
-
-def files_left_by(journal: Journal, checkpoint: Checkpoint) -> dict[str, str | None] | None:
-    sql = "SELECT states FROM left_files WHERE session = ? AND address = ? AND sequence = ?"
-    row = journal.database.row(sql, (journal.session.number, checkpoint.address, checkpoint.sequence))
-    return decode(row[0]) if row else None
-
-
-def keep_files_left(journal: Journal, checkpoint: Checkpoint, states: dict[str, str | None]) -> None:
-    sql = "REPLACE INTO left_files VALUES (?, ?, ?, ?)"
-    journal.write(sql, checkpoint.address, checkpoint.sequence, encode(states).decode())
 
 
 def with_pinned_references(journal: Journal) -> Iterator[tuple[str, bytes]]:

@@ -126,6 +126,7 @@ CREATE TABLE own_changes (
     created INTEGER NOT NULL,
     restarted INTEGER NOT NULL,
     murky INTEGER NOT NULL,
+    holds_effect INTEGER NOT NULL,
     PRIMARY KEY (session, path)
 ) WITHOUT ROWID;
 
@@ -151,14 +152,6 @@ CREATE TABLE history (
     extras TEXT,
     output TEXT,
     PRIMARY KEY (session, address, fingerprint)
-);
-
-CREATE TABLE left_files (
-    session INTEGER NOT NULL REFERENCES sessions,
-    address TEXT NOT NULL,
-    sequence INTEGER NOT NULL,
-    states TEXT NOT NULL,
-    PRIMARY KEY (session, address)
 );
 
 CREATE TABLE cache (

@@ -79,7 +79,7 @@ def save_session(database: Database, session: Session, also: Sequence[Statement]
 def copy_session(database: Database, original: Session, copy: Session) -> None:
     """With its progress and decisions, but not its logs or its spending. One commit."""
     statements = [saving(copy)]
-    for table in ("checkpoints", "own_changes", "effects", "history", "left_files", "decisions"):
+    for table in ("checkpoints", "own_changes", "effects", "history", "decisions"):
         names = [row[1] for row in database.rows(f"PRAGMA table_info({table})")]
         columns = ", ".join(name for name in names if name not in ("session", "number"))
         sql = f"""INSERT INTO {table} (session, {columns})

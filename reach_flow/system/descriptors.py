@@ -3,12 +3,14 @@
 import os
 import resource
 import socket
+import sys
 from contextlib import suppress
 
 from reach_flow.core.errors import StepError
 
 # Left for the database, the log and the files of other steps.
 _RESERVE = 48
+_MFD_CLOEXEC = 1
 
 
 def ensure_room() -> None:
@@ -33,6 +35,12 @@ def unnamed_file(content: bytes) -> int:
     """A descriptor at the start of a file that no folder lists."""
     if hasattr(os, "memfd_create"):
         descriptor = os.memfd_create("reach-flow")
+    elif sys.platform == "linux":
+        # conda's and uv's Pythons lack the call, and a sandbox would not let a shell open a file in /tmp.
+        from ctypes import CDLL, get_errno
+
+        if (descriptor := CDLL(None, use_errno=True).memfd_create(b"reach-flow", _MFD_CLOEXEC)) < 0:
+            raise OSError(get_errno(), os.strerror(get_errno()))
     else:
         from tempfile import TemporaryFile
 

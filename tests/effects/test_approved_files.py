@@ -90,3 +90,29 @@ def test_a_row_stands_for_the_file_that_it_was_read_from(project):
     project.cli("approve", "abc", "ok")
     project.edit("in.csv", "bob", "eve")
     assert [each["step"] for each in project.run(code=3)["waiting"]] == ["ok[eve]"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "code"), [("pay 10", "pay 99", 3), ("regards", "pay more", 3), ("sent", "SENT", 0)]
+)
+def test_a_decision_covers_what_was_added_to_a_draft_before_it_and_not_after(project, old, new, code):
+    project.flow("""
+        steps:
+          - {id: draft, run: "echo pay 10 > mail.txt"}
+          - {id: sign, run: "echo regards >> mail.txt"}
+          - {id: ok, approval: Send}
+          - {id: note, run: "echo sent >> mail.txt"}
+    """)
+    project.run(code=3)
+    project.cli("approve", "abc")
+    project.run()
+    project.edit("w.yaml", old, new)
+    assert project.run(code=code)["status"] == ("waiting" if code else "succeeded")
+
+
+@pytest.mark.parametrize("script", ["date +%N | tee -a log > /dev/null", "date +%N > stamp"])
+def test_the_log_of_a_step_that_always_runs_voids_no_decision(project, script):
+    project.flow({"steps": [{"id": "a", "rerun": "always", "run": script}, {"id": "ok", "approval": "Go"}]})
+    project.run(code=3)
+    project.cli("approve", "abc")
+    assert project.run()["status"] == "succeeded"

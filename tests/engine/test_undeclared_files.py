@@ -133,3 +133,41 @@ def test_a_file_named_as_curl_names_it_counts(project, argument):
     project.run()
     project.write("body.json", "2")
     assert project.run()["counts"]["ran"] == 1
+
+
+HEADS = [{"run": "echo head > f.txt"}, {"write": {"path": "f.txt", "data": "head\n"}}]
+
+
+@pytest.mark.parametrize("head", HEADS)
+def test_a_hook_runs_although_the_failed_step_changed_the_file(project, head):
+    steps = [{"id": "head", **head}, {"id": "bad", "run": "echo bad >> f.txt; false"}]
+    project.flow({"steps": steps, "hooks": {"on_failure": [{"id": "tell", "run": "cat f.txt > alert"}]}})
+    project.run(code=1)
+    assert project.lines("alert") == ["head", "bad"]
+
+
+@pytest.mark.parametrize("head", HEADS)
+def test_what_an_effect_wrote_before_a_crash_stays(project, head):
+    pay = {"id": "pay", "once": True, "run": "sed -i '$a paid' f.txt; sleep 60"}
+    project.flow({"steps": [{"id": "head", **head}, pay, {"id": "look", "run": "cat f.txt"}]})
+    project.crash(lambda: "paid" in project.lines("f.txt"))
+    project.run(code=3)
+    project.cli("resolve", "abc", "pay", "--done")
+    assert project.run()["output"] == "head\npaid"
+
+
+@pytest.mark.parametrize("head", HEADS)
+def test_failed_items_do_not_start_their_loop_over(project, head):
+    script = "echo {{ item }} >> log; sed -i '$a row' f.txt; [ {{ item }} != b ]"
+    project.flow({"steps": [{"id": "head", **head}, {"id": "each", "for_each": [*"abcd"], "run": script}]})
+    project.run(code=1)
+    assert project.lines() == [*"abcd"]
+
+
+def test_a_step_that_failed_or_always_runs_goes_on_with_the_file_as_it_is(project):
+    count = "n=$(cat n); echo $((n + 1)) > n; [ $n -gt 0 ]; cat n"
+    project.flow(
+        {"steps": [{"id": "zero", "run": "echo 0 > n"}, {"id": "count", "rerun": "always", "run": count}]}
+    )
+    project.run(code=1)
+    assert [project.run()["output"] for _ in range(2)] == ["2", "3"]

@@ -58,6 +58,7 @@ def find_mentions(script: Script, values: Sequence[Json], cwd: str) -> Mentions:
             ]
         found.names |= dict.fromkeys(programs + named + redirected)
         found.extended += _paths([words_of(word, values)[0] for word in command.extended], folders)
+        found.extended += named if call.program == "tee" and {"-a", "--append"}.intersection(words) else ()
         maybe_made.update(redirected, () if call.program in _ONLY_LOOKING else named)
         if call.program in ("cd", "pushd") and (target := _paths(words[-1:], folders[-1:])):
             folders = [cwd, *target]

@@ -1,0 +1,35 @@
+"""What the tracker notes about files during one walk."""
+
+from msgspec import Struct
+
+from reach_flow.store.checkpoint import Checkpoint
+from reach_flow.system.files import Signature
+
+
+class Watch(Struct, gc=False):
+    """A step's files just before it runs."""
+
+    read: dict[str, str | None]
+    named: dict[str, Signature | None]
+    makes: list[str]
+    appends: bool
+    absent: set[str]
+    replaces: list[str]
+    adds_to: list[str]
+    murky: set[str]
+    """They will hold work that no rerun would bring back: a person's, or that of `rerun: never`."""
+
+
+class Touch(Struct, gc=False):
+    """A step's write to a file."""
+
+    path: str
+    checkpoint: Checkpoint
+    replaces: bool
+
+
+class Rewrite(Struct, gc=False):
+    """A step's writing of a whole file that it does not declare."""
+
+    checkpoint: Checkpoint
+    passed_before: int
