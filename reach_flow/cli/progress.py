@@ -166,7 +166,7 @@ class Progress:
             yield from ways_on(first, session, command)
             if all_waits[1:]:
                 loop = first.address.partition("[")[0]
-                yield f"{len(all_waits):,} items wait; name {loop} instead of one to settle them all alike"
+                yield f"{len(all_waits):,} items wait; to settle them all alike, name the loop, `{loop}`"
         yield f"{'then, ' * bool(by_step)}to go on: {command('resume', session)}"
 
     def _notice(self, event: events.Notice | events.RunsAgain) -> None:

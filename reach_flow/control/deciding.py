@@ -76,7 +76,8 @@ def open_questions(reader: SessionReader, step: str) -> dict[str, Json]:
     chosen = {outer: asked[outer]} if outer in asked else undecided or (asked if len(asked) == 1 else {})
     if not chosen:
         where = f"{outer} does not wait" if outer else f'nothing in the session "{session.id}" waits'
-        raise UsageError(f"{where} for approval", fix=f"see `reach-flow show {session.id}`")
+        fix = f"see `reach-flow show {session.id}`; to have a step asked anew, run with --rerun STEP"
+        raise UsageError(f"{where} for approval", fix=fix)
     if not outer and len(chosen) > 1:
         raise UsageError(f"{len(chosen):,} approvals wait", fix=f"name a loop, or one of {listed(chosen)}")
     return chosen

@@ -1,6 +1,7 @@
 """An approval: what it was asked about, and the decision on exactly that."""
 
 import os
+import shlex
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
@@ -95,13 +96,15 @@ async def decided(
         comment = f": {decision.comment}" if decision.comment else ""
         raise StepError(
             f"rejected by {decision.person}{comment}",
-            fix=f"to be asked again, add --rerun {ctx.address}",
+            fix=f"to be asked again, add --rerun {shlex.quote(ctx.address)}",
             permanent=True,
         )
     try:
         values = run.unsealed((decision.inputs or "{}").encode())
     except Unreadable as error:
-        raise Unreadable(error.name, "the answer", f"to be asked again, add --rerun {ctx.address}") from None
+        raise Unreadable(
+            error.name, "the answer", f"to be asked again, add --rerun {shlex.quote(ctx.address)}"
+        ) from None
     return {
         "by": decision.person,
         "at": format_time(decision.at),

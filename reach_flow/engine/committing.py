@@ -138,7 +138,7 @@ def _record_files(ctx: Context, checkpoint: Checkpoint, changes_nothing: bool) -
         if not changes_nothing:
             checkpoint.mark = checkpoint.sequence if ctx.writes else 0
         if touched.changed and not ctx.is_periodic:
-            touched.left = files.as_left(touched)
+            touched.left = files.as_left(watch, touched, ctx.fingerprint or b"")
         checkpoint.files = None if touched == _NO_FILES else encode(touched)
     elif checkpoint.files:
         checkpoint.files = encode(structs.replace(before, intended={}))

@@ -26,12 +26,18 @@ class Restoring:
         self._due: dict[str, str] = {}
         """The makers to void, each with a file that is needed."""
         self._reordered: set[str] = set()
+        self.has_held_up = False
+        """A step of this walk was left for the next."""
         self._checked: set[str] = set()
+        self._left_out: list[Checkpoint] = []
+        self._shelvings = -1
+        self._caught_up: set[str] = set()
+        """What runs again only so that unfinished work finds its files."""
 
     def is_needed(self, ctx: "Context") -> bool:
         """Whether a file must be made again before this step can run."""
         old, basis, files = ctx.old, ctx.basis, self._files
-        if not (ctx.leaf.kind.sees_world or basis.reads) or not (
+        if not (ctx.leaf.kind.sees_world or ctx.leaf.kind.asks_person or basis.reads) or not (
             files.makers or files.producers or files.rewrites
         ):
             return False
@@ -78,43 +84,65 @@ class Restoring:
                 due |= {producer.address: path} if change.address != ctx.address or not change.state else {}
         if files.rewrites:
             due |= self._rewriters_needed(ctx)
-        if (ctx.once or ctx.leaf.kind.asks_person) and ctx.visit.pattern not in self._checked:
-            # The end of the walk is too late for what cannot be done again.
+        if ctx.visit.pattern not in self._checked:
             self._checked.add(ctx.visit.pattern)
-            due |= self._undoing_left_out()
+            # Its own loop is judged when that has ended, unless this step cannot be done again.
+            is_last_chance = ctx.once or ctx.leaf.kind.asks_person
+            due |= self._undoing_left_out(None if is_last_chance else addresses.past_repeats(ctx.address))
         self._due |= (due := self._sparing_effects(due))
+        self.has_held_up = self.has_held_up or bool(due)
         return bool(due)
 
     def _sparing_effects(self, due: dict[str, str]) -> dict[str, str]:
-        return {maker: path for maker, path in due.items() if not self._holds_effect(path)}
+        return {
+            maker: path
+            for maker, path in due.items()
+            if self._is_scratch(maker, path) or not self._holds_effect(path)
+        }
+
+    def _is_scratch(self, maker: str, path: str) -> bool:
+        """Each item writes it anew, and another had it last."""
+        change, keys = self._journal.own_changes.get(path), addresses.keys_of(maker)
+        return (
+            change is not None
+            and path not in self._files.makers
+            and addresses.past_repeats(change.address) == addresses.past_repeats(maker)
+            and addresses.keys_of(change.address)[: len(keys)] != keys
+        )
 
     def _holds_effect(self, path: str) -> bool:
         change = self._journal.own_changes.get(path)
         return bool(change and change.holds_effect) and self._files.exists(path)
 
     def _rewriters_needed(self, ctx: "Context") -> dict[str, str]:
-        """Only an edit undoes finished work here. After a failure or a crash, steps run at least once."""
+        """What a step did before it failed or was cut off stays: steps run at least once."""
         old, basis, files = ctx.old, ctx.basis, self._files
         own = set(_changed_by(old)) if old and old.is_finished else set()
         is_edited = old is not None and old.fingerprint != ctx.fingerprint
         seen = set(map(files.name, (*basis.reads, *basis.names)))
         added_to = set(map(files.name, basis.adds_to))
+        if not is_edited and ctx.visit.upstream.latest.address in self._caught_up:
+            self._caught_up.add(ctx.address)
         due = {}
         for path in (seen | own).difference(map(files.name, basis.replaces)):
             if not (found := self._overwritten(path)):
                 continue
             rewrite, changer = found
             if old and path in own and rewrite.checkpoint.sequence < old.sequence:
-                is_due = is_edited or not ctx.is_periodic
+                is_due = is_edited or not (
+                    ctx.is_periodic or (path in added_to and ctx.address in self._caught_up)
+                )
             elif changer == ctx.address:
                 is_due = is_edited
             else:
-                is_due = path not in added_to and self._is_out_of_turn(ctx, changer, rewrite)
+                is_due = self._is_out_of_turn(ctx, changer, rewrite, path in added_to)
             if is_due:
                 due[rewrite.checkpoint.address] = path
+        if not (is_edited or (old and old.is_finished)):
+            self._caught_up.update(due)
         return due
 
-    def _is_out_of_turn(self, ctx: "Context", changer: str, rewrite: Rewrite) -> bool:
+    def _is_out_of_turn(self, ctx: "Context", changer: str, rewrite: Rewrite, only_adds: bool) -> bool:
         """Whether a clean run would not show this step what the changer did."""
         files, row = self._files, self._journal.checkpoints.get(changer)
         if not (files.is_pending(changer) or (ctx.is_alone and files.was_passed_before(changer, rewrite))):
@@ -123,7 +151,7 @@ class Restoring:
         if loop and addresses.past_repeats(rewrite.checkpoint.address) == loop:
             # A scratch file costs only this item's own step.
             return True
-        if changer in ctx.visit.run.settled:
+        if changer in ctx.visit.run.settled or (only_adds and not ctx.is_alone):
             return False
         is_fellow_item = loop and addresses.past_repeats(changer) == loop and not (row and row.shelved)
         return not is_fellow_item or bool(ctx.old and ctx.old.is_finished)
@@ -203,11 +231,16 @@ class Restoring:
         }
         self._due |= self._undoing_left_out()
 
-    def _undoing_left_out(self) -> dict[str, str]:
+    def _undoing_left_out(self, spared_loop: str | None = None) -> dict[str, str]:
         files, due = self._files, {}
-        left_out = (
-            [row for row in self._journal.shelved() if row.files] if files.makers or files.rewrites else []
-        )
+        if self._shelvings != self._journal.shelvings and (files.makers or files.rewrites):
+            self._shelvings = self._journal.shelvings
+            self._left_out = [row for row in self._journal.shelved() if row.files]
+        left_out = [
+            row
+            for row in self._left_out
+            if row.shelved and not (spared_loop and addresses.past_repeats(row.address) == spared_loop)
+        ]
         writing = {(touch.path, touch.checkpoint.pattern) for touch in files.touches} if left_out else ()
         for checkpoint in left_out:
             for maker, path in self._makers_of(checkpoint):
@@ -234,7 +267,7 @@ class Restoring:
         changed = "may change" if is_planned else "changed"
         for address, path in due.items():
             checkpoint = self._journal.checkpoints[address]
-            checkpoint.void = f"later steps {changed} {path}, which is needed as it made it"
+            checkpoint.void = f"later steps {changed} {path}, and a step needs it as this one made it"
             self._journal.save_state(checkpoint)
         return list(due)
 

@@ -26,7 +26,7 @@ class Touched(Struct, omit_defaults=True):
     replaced: list[str] = []
     """Those that it wrote whole."""
     left: dict[str, str | None] = {}
-    """How it left those that it or an earlier step wrote whole. Any other may be a log."""
+    """How it left them, for an approval to cover."""
     intended: dict[str, str | None] = {}
     """What an attempt that is under way set out to write, as it was before."""
 

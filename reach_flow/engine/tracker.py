@@ -10,7 +10,7 @@ from reach_flow.core import addresses
 from reach_flow.core.kind import Basis
 from reach_flow.core.names import counted
 from reach_flow.core.secrets import Secrets
-from reach_flow.core.values import encode
+from reach_flow.core.values import digest, encode
 from reach_flow.engine.file_notes import Rewrite, Touch, Watch
 from reach_flow.engine.reuse import Touched, decode_touched
 from reach_flow.engine.upstream import Mark
@@ -139,11 +139,18 @@ class FileTracker:
             left=touched.left,
         )
 
-    def as_left(self, touched: Touched) -> dict[str, str | None]:
-        whole = (touched.replaced, self.makers, self.rewrites)
-        return {
-            path: self._states.sketch(path) for path in touched.changed if any(path in each for each in whole)
-        }
+    def as_left(self, watch: Watch, touched: Touched, fingerprint: bytes) -> dict[str, str | None]:
+        left: dict[str, str | None] = {}
+        for path in touched.changed:
+            if path in touched.replaced and not touched.removed:
+                # Even a large one is read, since the step has just spent as long on writing it.
+                left[path] = self._states.content(path)
+            elif path not in watch.adds_to:
+                left[path] = self._states.sketch(path)
+            elif path in self.makers or path in self.rewrites:
+                # What it added is known by what it was made from. Any other such file is a log.
+                left[path] = digest(fingerprint + encode([touched.read, touched.named]))
+        return left
 
     def add_made(self, watch: Watch, paths: Iterable[str]) -> None:
         new = set(self._names(list(paths))).difference(watch.makes)

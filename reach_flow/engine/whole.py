@@ -26,6 +26,7 @@ async def walk_whole(run: Run, workflow: Workflow, inputs: dict[str, Json]) -> R
     whole = Step("", Position(Source(workflow.path.name, ""), 0), workflow.block, (), Policy())
     while True:
         run.files.start_walk()
+        run.restoring.has_held_up = False
         run.counts.reused = run.counts.skipped = 0
         wanted = len(run.vault.wanted)
         visit = Visit(
@@ -46,7 +47,7 @@ async def walk_whole(run: Run, workflow: Workflow, inputs: dict[str, Json]) -> R
         makers = run.restoring.void_makers(is_planned=bool(run.plan))
         if run.plan:
             run.plan.note_restored(makers)
-        starts_over = makers or len(run.vault.wanted) > wanted
+        starts_over = makers or run.restoring.has_held_up or len(run.vault.wanted) > wanted
         if not (starts_over and visit.may_start()):
             result = visit.unfinished() if starts_over and result.lets_pass else result
             if not run.plan:

@@ -62,6 +62,8 @@ class Journal:
         self._failure: StoreError | None = None
         self._retired: dict[str, int] = {}
         """With the time of retiring: what has finished there since is current."""
+        self.shelvings = 0
+        """Goes up whenever `shelved` may have more."""
         self.checkpoints: dict[str, Checkpoint] = {}
         for address, pattern, role, status, *rest in self._rows(_LOAD):
             self.checkpoints[address] = Checkpoint(
@@ -123,6 +125,7 @@ class Journal:
     def save_state(self, checkpoint: Checkpoint) -> None:
         """Leaves the stored output as it is."""
         self.checkpoints[checkpoint.address] = checkpoint
+        self.shelvings += bool(checkpoint.shelved and checkpoint.files)
         self._queue.append(
             (_SAVE_STATE, (self.session.number, *structs.astuple(checkpoint)[: len(_STATE_FIELDS)]))
         )
@@ -133,6 +136,7 @@ class Journal:
         for first, after in ("./", "[\\", "#$"):
             self.write(sql, address + first, address + after)
         self._retired[address] = self.clock
+        self.shelvings += 1
         if itself and (checkpoint := self.checkpoints.get(address)):
             checkpoint.shelved = "retired"
             self.save_state(checkpoint)

@@ -3,13 +3,14 @@ import pytest
 MAKERS = [
     '{id: list, run: "head -2 in.csv > pay.csv", creates: [pay.csv]}',
     '{id: list, run: "head -2 in.csv > pay.csv"}',
+    '{id: list, run: "rm -f pay.csv; head -2 in.csv | dd of=pay.csv"}',
     """{id: list, for_each: [1], steps: [
             {id: rows, run: head -2 in.csv},
             {id: w, write: {path: pay.csv, format: text, data: "{{ steps.rows.output }}"}}]}""",
 ]
 
 
-@pytest.fixture(params=MAKERS, ids=["creates", "named", "write"])
+@pytest.fixture(params=MAKERS, ids=["creates", "named", "argument", "write"])
 def asked(project, request):
     project.write("in.csv", "who\nann\nbob\n")
     project.flow(f"""
@@ -116,3 +117,10 @@ def test_the_log_of_a_step_that_always_runs_voids_no_decision(project, script):
     project.run(code=3)
     project.cli("approve", "abc")
     assert project.run()["status"] == "succeeded"
+
+
+def test_a_decision_holds_for_a_large_file_that_came_out_the_same(project):
+    project.flow({"steps": [{"id": "a", "run": "seq 50000 > f"}, {"id": "ok", "approval": "Go"}]})
+    project.run(code=3)
+    project.cli("approve", "abc")
+    assert project.run("--rerun", "a")["status"] == "succeeded"

@@ -171,3 +171,56 @@ def test_a_step_that_failed_or_always_runs_goes_on_with_the_file_as_it_is(projec
     )
     project.run(code=1)
     assert [project.run()["output"] for _ in range(2)] == ["2", "3"]
+
+
+def test_an_item_that_waited_gets_its_own_scratch_file_back_and_no_more_runs_again(project):
+    project.flow("""
+        steps:
+          - {id: head, run: "echo head > log"}
+          - id: each
+            for_each: [a, b, c]
+            steps:
+              - {id: get, run: "echo {{ item }} > scratch; echo get >> log"}
+              - {id: ok, approval: Go}
+              - {id: use, once: true, run: "echo signed >> scratch; head -1 scratch >> sent"}
+    """)
+    project.run(code=3)
+    project.cli("approve", "abc", "each")
+    project.run()
+    assert sorted(project.lines("sent")) == [*"abc"]
+    assert "head:" not in project.stderr
+
+
+def test_new_items_run_once_although_a_later_step_added_to_their_file(project):
+    project.flow("""
+        steps:
+          - {id: head, run: "echo head > f.txt"}
+          - {id: each, for_each: [a], run: "echo {{ item }} | tee -a f.txt log"}
+          - {id: end, run: "echo end >> f.txt"}
+    """)
+    project.run()
+    project.edit("w.yaml", "[a]", "[a, b]")
+    project.run()
+    assert (project.lines("f.txt"), project.lines().count("b")) == (["head", "a", "b", "end"], 1)
+
+
+@pytest.mark.parametrize("head", HEADS)
+def test_a_removed_row_is_out_of_the_file_before_any_step_reads_it(project, head):
+    steps = [
+        {"id": "head", **head},
+        {"id": "each", "for_each": [*"abc"], "run": "echo {{ item }} >> f.txt"},
+        {"id": "count", "run": "[ $(wc -l < f.txt) = $(( {{ steps.each.output | length }} + 1 )) ]"},
+    ]
+    project.flow({"steps": steps})
+    project.run()
+    project.edit("w.yaml", '"b", ', "")
+    assert project.run()["status"] == "succeeded"
+
+
+def test_a_person_is_asked_about_the_file_without_the_removed_row(project):
+    each = {"id": "each", "for_each": ["bad", "good"], "run": "echo {{ item }} >> f.txt"}
+    project.flow({"steps": [{"id": "head", **HEADS[0]}, each, {"id": "ok", "approval": "Read f.txt"}]})
+    project.run(code=3)
+    project.edit("w.yaml", '"bad", ', "")
+    project.run(code=3)
+    assert project.lines("f.txt") == ["head", "good"]
