@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from reach_flow.core import addresses
 from reach_flow.engine.file_notes import Rewrite, Touch
-from reach_flow.engine.reuse import decode_touched
+from reach_flow.engine.reuse import Touched, decode_touched
 from reach_flow.engine.tracker import FileTracker
 from reach_flow.engine.upstream import Upstream
 from reach_flow.store.checkpoint import Checkpoint
@@ -36,62 +36,69 @@ class Restoring:
 
     def is_needed(self, ctx: "Context") -> bool:
         """Whether a file must be made again before this step can run."""
-        old, basis, files = ctx.old, ctx.basis, self._files
-        if not (ctx.leaf.kind.sees_world or ctx.leaf.kind.asks_person or basis.reads) or not (
-            files.makers or files.producers or files.rewrites
+        kind, files = ctx.leaf.kind, self._files
+        if not (files.makers or files.producers or files.rewrites):
+            return False
+        # Hooks tell of things as they are, and are walked only once.
+        if not (kind.sees_world or kind.asks_person or ctx.basis.reads) or ctx.address.startswith(
+            addresses.HOOKS
         ):
             return False
-        if ctx.address.startswith(addresses.HOOKS):
-            # They tell of things as they are, and are walked only once.
-            return False
+        touched = decode_touched(ctx.old.files) if ctx.old and ctx.old.files else Touched()
+        data = [*map(files.name, ctx.basis.reads), *touched.named]
+        due = self._makers_needed(ctx, data) | self._producers_needed(ctx, [*data, *touched.removed])
+        if files.rewrites:
+            due |= self._rewriters_needed(ctx)
+        if ctx.visit.pattern not in self._checked:
+            self._checked.add(ctx.visit.pattern)
+            # Its own loop is judged when that has ended, unless this step cannot be done again.
+            is_last_chance = ctx.once or kind.asks_person
+            due |= self._undoing_left_out(None if is_last_chance else addresses.past_repeats(ctx.address))
+        self._due |= (due := self._sparing_effects(due))
+        self.has_held_up = self.has_held_up or bool(due)
+        return bool(due)
+
+    def _makers_needed(self, ctx: "Context", data: list[str]) -> dict[str, str]:
+        old, basis, files = ctx.old, ctx.basis, self._files
         # A `write` that was cut off copes with its own remains.
-        remains = (
-            [files.name(path) for path in basis.makes]
-            if old and not old.is_finished and not ctx.creates
-            else []
-        )
+        is_cut_off_write = old and not old.is_finished and not ctx.creates
+        remains = [files.name(path) for path in basis.makes] if is_cut_off_write else []
         due = {
             entry.maker: entry.path
             for entry in ctx.visit.upstream.altered
             if files.is_pending(entry.changer)
             and not (entry.changer == ctx.address and entry.path in remains)
         }
-        data = [files.name(path) for path in basis.reads]
-        if old and old.files:
-            data += decode_touched(old.files).named
-            for maker, path in self._makers_of(old) if old.is_finished else ():
-                # The file still holds what this step did to it last time.
-                if maker.sequence < old.sequence:
-                    due[maker.address] = path
+        if old and old.files and old.is_finished:
+            # The file still holds what this step did to it last time.
+            due |= {
+                maker.address: path for maker, path in self._makers_of(old) if maker.sequence < old.sequence
+            }
         if ctx.visit.in_loop and all(
             each.policy.max_concurrent == 1 for each in ctx.visit.and_those_around() if each.step.loop
         ):
             # Items that come later in the list may have left their mark on a file that this one reads.
             for path in (*data, *(files.name(name) for name in basis.names if name not in basis.adds_to)):
-                change = files.own_change(path)
-                if (
-                    path in files.makers
-                    and change
-                    and files.is_pending(change.address)
-                    and change.address != ctx.address
-                    and change.address not in ctx.visit.run.settled
-                ):
+                change = files.own_change(path) if path in files.makers else None
+                is_ahead = change and files.is_pending(change.address) and change.address != ctx.address
+                if change and is_ahead and change.address not in ctx.visit.run.settled:
                     due[files.makers[path].address] = path
-        for path in (*data, *(decode_touched(old.files).removed if old and old.files else ())):
-            producer, change = files.producers.get(path), files.own_change(path)
-            if producer and change and files.is_pending(change.address) and path not in files.rewrites:
-                # Making it again over this step's own work might add to it, unless that removed the file.
-                due |= {producer.address: path} if change.address != ctx.address or not change.state else {}
-        if files.rewrites:
-            due |= self._rewriters_needed(ctx)
-        if ctx.visit.pattern not in self._checked:
-            self._checked.add(ctx.visit.pattern)
-            # Its own loop is judged when that has ended, unless this step cannot be done again.
-            is_last_chance = ctx.once or ctx.leaf.kind.asks_person
-            due |= self._undoing_left_out(None if is_last_chance else addresses.past_repeats(ctx.address))
-        self._due |= (due := self._sparing_effects(due))
-        self.has_held_up = self.has_held_up or bool(due)
-        return bool(due)
+        return due
+
+    def _producers_needed(self, ctx: "Context", paths: list[str]) -> dict[str, str]:
+        files, due = self._files, {}
+        for path in paths:
+            change = (
+                files.own_change(path) if path in files.producers and path not in files.rewrites else None
+            )
+            # Making it again over this step's own work might add to it, unless that removed the file.
+            if (
+                change
+                and files.is_pending(change.address)
+                and not (change.address == ctx.address and change.state)
+            ):
+                due[files.producers[path].address] = path
+        return due
 
     def _sparing_effects(self, due: dict[str, str]) -> dict[str, str]:
         return {
