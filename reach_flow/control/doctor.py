@@ -24,7 +24,12 @@ from reach_flow.workflow.project import Project
 from reach_flow.workflow.settings import settings_from_files, with_overrides
 
 _LITTLE_SPACE = 200_000_000
-_EXTRAS = {"mcp": ("mcp",), "sql": ("psycopg", "pymysql")}
+_EXTRAS = {
+    "mcp": ("mcp",),
+    "sql": ("psycopg", "pymysql"),
+    "cluster": ("distributed",),
+    "otel": ("opentelemetry", "opentelemetry.sdk", "opentelemetry.exporter"),
+}
 _HAS_STEPS = re.compile(rb"""^steps\s*:|\A\s*\{.*\bsteps"?\s*:""", re.MULTILINE)
 
 
