@@ -28,9 +28,12 @@ _FIRST_TIME = Verdict()
 
 async def checkpointed(visit: Visit, leaf: Leaf) -> Result:
     run = visit.run
-    if visit.address in run.settled:
-        return run.settled[visit.address]
     old = run.journal.checkpoints.get(visit.address)
+    if visit.address in run.settled:
+        if not (old and old.status == "tolerated" and visit.tolerant):
+            return run.settled[visit.address]
+        # A failure that was let pass is a result like any other, which this walk may have outdated.
+        del run.settled[visit.address]
     ctx = Context(visit, leaf, old if old and old.role == "work" else None)
     finished = _finished(ctx)
     kept = finished if finished and not finished.void else None

@@ -224,3 +224,16 @@ def test_a_person_is_asked_about_the_file_without_the_removed_row(project):
     project.edit("w.yaml", '"bad", ', "")
     project.run(code=3)
     assert project.lines("f.txt") == ["head", "good"]
+
+
+def test_a_failure_that_was_let_pass_follows_a_file_made_again_in_the_same_run(project):
+    steps = [
+        {"id": "head", **HEADS[0]},
+        {"id": "flaky", "run": "exit 0", "on_error": "continue"},
+        {"id": "tidy", "run": "rm f.txt"},
+    ]
+    project.flow({"steps": steps})
+    project.run()
+    project.edit("w.yaml", "exit 0", "exit 1")
+    project.run()
+    assert not any(project.run()["counts"][key] for key in ("ran", "failed"))
