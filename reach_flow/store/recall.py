@@ -1,4 +1,4 @@
-"""What is looked up beside a checkpoint: earlier model replies, the shared cache, the files that it left."""
+"""What is looked up beside a checkpoint: earlier model replies, the shared cache, pinned secrets."""
 
 import time
 from collections.abc import Callable, Iterator
