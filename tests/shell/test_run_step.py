@@ -123,3 +123,23 @@ def test_a_changed_variable_reruns_it_and_a_changed_secret_does_not(project):
     project.edit("w.yaml", "one", "two")
     assert project.run()["output"] == "two"
     assert "`env`" in project.stderr
+
+
+@pytest.mark.parametrize("elsewhere", ['bash -c "$(declare -f f); f"', "bash -c f"])
+def test_a_function_does_not_run_in_another_shell_without_its_values(project, elsewhere):
+    project.flow(
+        {
+            "inputs": {"folder": "build"},
+            "steps": [{"id": "a", "run": "set -a; f() { echo {{ inputs.folder }}/ > log; }; " + elsewhere}],
+        }
+    )
+    project.run(code=1)
+    assert "Pass it as an argument" in project.stderr
+    assert project.lines() == []
+
+
+def test_exporting_functions_exports_only_the_values_in_them(project):
+    script = "f() { : {{ 'inside' }}; }; export -f f; : {{ 'outside' }}; env"
+    one_step(project, run=script)
+    shown = project.cli("run", "w.yaml").stdout
+    assert "=inside" in shown and "outside" not in shown

@@ -43,6 +43,7 @@ PORTABLE = [
     'show() { printf %s "$1"; }; show @@',
     'for x in @@; do\n  if true; then printf \\\n %s "$x"; fi\ndone',
     ": a#'b' ${#HOME} $# $((1 << 2)) \\' \"\\\"\"; printf %s @@ 2>&1",
+    'f() { printf %s "`printf %s @@`"; }; f',
     "sh -c 'printf %s \"$1\"' - @@",
     "printf %s @@ | sed -e s/no/no/",
     'x=@@ awk \'BEGIN { printf "%s", ENVIRON["x"] }\'',
@@ -58,6 +59,9 @@ BASH_ONLY = [
     'function f { local x=@@; printf %s "$x"; }; f',
     "for ((i = 0; i < 1; i++)); do printf %s @@; done",
     "((printf %s @@) | cat)",
+    "f() { printf %s @@; }; export -f f; echo | xargs bash -c f",
+    "f() { printf %s '@@'; }; declare -fx f; bash -c f",
+    'g() { cat <<END\n@@\nEND\n}; f() { printf %s "`g`"; }; typeset -x -f f g; bash -c f',
     'read -r -d "" x <<< @@. || printf %s "${x%.*}"',
 ]
 needs_dash = pytest.mark.skipif(not shutil.which("dash"), reason="dash is not installed")

@@ -16,6 +16,8 @@ from reach_flow.templates.shell.syntax import Command, Hole, Script
 
 _AS_DATA = "pass it through `env` or `stdin` and read it from there; `| raw` pastes it in as code"
 _REFERENCES = {"bare": '"${%s}"', "double": "${%s}", "single": "'\"${%s}\"'", "ansi": "'\"${%s}\"$'"}
+# A function can be sent to another shell as text, where its values must not pass for empty.
+_OR_FAIL = "?a value in a function did not reach this shell. Pass it as an argument"
 _INTEGER = re.compile(r"\s*[+-]?[0-9]{1,19}\s*", re.ASCII)
 # Arithmetic runs nothing without a name, and the script may cut `1.5` or `12:30` to an integer first.
 _WITHOUT_NAMES = re.compile(r"[\s\d.,:%/+-]*", re.ASCII)
@@ -69,14 +71,16 @@ def render_script(source: Spliced) -> Rendered:
     script = analyse_script(source.literals)
     check_values(script, source.values)
     assignments: list[str] = []
+    exports_functions = any(hole.function for hole in script.holes) and _exports_functions(script)
 
     def refer(hole: Hole, text: str) -> str:
         if hole.is_format:
             # A leading dash would make it an option.
             text = re.sub("^-", r"\\055", text.replace("\\", "\\\\").replace("%", "%%"))
         name, quoted = f"__rf{len(assignments)}", without_nul(text).replace("'", "'\\''")
-        assignments.append(f"{name}='{quoted}'")
-        return _REFERENCES[hole.quoting] % name
+        export = f"; export {name}" if hole.function and exports_functions else ""
+        assignments.append(f"{name}='{quoted}'{export}")
+        return _REFERENCES[hole.quoting] % (name + _OR_FAIL if hole.function else name)
 
     parts = []
     for hole, literal, value in zip(script.holes, source.literals, source.values, strict=False):
@@ -96,6 +100,15 @@ def render_script(source: Spliced) -> Rendered:
             parts.append(refer(hole, text_of(hole, value)))
     text = "".join(parts) + source.literals[-1]
     return Rendered(text, _WITHOUT_EXPORT % "\n".join(assignments) if assignments else "")
+
+
+def _exports_functions(script: Script) -> bool:
+    for command in script.commands:
+        program, *arguments = [word.text for word in command.words] or [""]
+        options = "".join(text for text in arguments if text.startswith("-"))
+        if "f" in options and (program == "export" or (program in ("declare", "typeset") and "x" in options)):
+            return True
+    return False
 
 
 def _integer(value: Json, place: str) -> int:

@@ -357,7 +357,7 @@ class _Scanner(Cursor):
         self._script.evaluated.append((word, place))
 
     def _hole(self, word: Word, quoting: Quoting, prefix: str = "") -> Hole:
-        hole = Hole(len(self._script.holes), quoting, prefix)
+        hole = Hole(len(self._script.holes), quoting, prefix, function=self._nesting.function)
         if prefix and (self._in_backticks or quoting == "arithmetic"):
             hole.refused_in = f"the place right after this {prefix}"
         self._script.holes.append(hole)

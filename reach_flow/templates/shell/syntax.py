@@ -41,7 +41,7 @@ class Hole(Struct, eq=False):
     variable: str = ""
     """If set, this is a use of that variable, and stands for every value that is assigned to it."""
     function: str = ""
-    """The function that this use is in."""
+    """The function that it is in."""
 
 
 def use_of(variable: str) -> Hole:
