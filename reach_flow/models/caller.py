@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from functools import partial
+from functools import cache, partial
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -191,11 +191,17 @@ class Caller:
 async def _transport(
     request: Request, api_key: str | None, ctx: StepContext, on_text: OnText | None = None
 ) -> Reply:
-    if request.model.api_base and request.model.model.startswith("openai/"):
+    is_direct = bool(request.model.api_base) and request.model.model.startswith("openai/")
+    return await _sender(is_direct)(request, api_key, ctx, on_text)
+
+
+@cache
+def _sender(is_direct: bool) -> Callable[[Request, str | None, StepContext, OnText | None], Awaitable[Reply]]:
+    if is_direct:
         from reach_flow.models.direct import send
     else:
         from reach_flow.models.through_litellm import send
-    return await send(request, api_key, ctx, on_text)
+    return send
 
 
 def _most_hopeful(failures: list[CannotAnswer]) -> CannotAnswer:

@@ -230,7 +230,11 @@ class Journal:
         while self._replied:
             self._replied.pop().reply = None
 
-    def _commit_for_waiters(self) -> None:
+    def _commit_for_waiters(self, gathered: int = _CROWD) -> None:
+        if len(self._waiters) > gathered:
+            # While a crowd keeps growing the run is short of CPU, and large batches cost it less.
+            asyncio.get_running_loop().call_soon(self._commit_for_waiters, len(self._waiters))
+            return
         waiters, self._waiters = self._waiters, []
         self._solo_commits_left = _SOLO_COMMITS if len(waiters) == 1 and self._was_solo else 0
         self._was_solo = len(waiters) == 1
