@@ -7,14 +7,12 @@ from msgspec import UNSET, structs
 
 from reach_flow.control.clustering import cluster_at
 from reach_flow.control.opening import Opened, database_of, load, opened_session, schedule_of
-from reach_flow.control.plans import foresee_rest, total_cost
 from reach_flow.control.requests import RunRequest, RunResult
 from reach_flow.core.errors import UsageError
 from reach_flow.core.events import Ask, Listener, RunEnded, RunStarted
 from reach_flow.core.fault_points import fault_point
 from reach_flow.core.values import encode
 from reach_flow.engine.driver import Stopper, drive
-from reach_flow.engine.person import Person
 from reach_flow.engine.run import Run
 from reach_flow.engine.services import Services
 from reach_flow.engine.steering import Flags, Steering
@@ -48,6 +46,9 @@ async def run_session(
                     run.cluster, run.streams, run.verdict = cluster, request.streams, request.verdict
                     run.most_runs = schedule.max_runs if schedule else 0
                     if ask:
+                        from reach_flow.control.plans import foresee_rest
+                        from reach_flow.engine.person import Person
+
                         run.person = Person(run, ask, lambda: foresee_rest(opened, run, request.flags))
                     if tracing:
                         tracing.follow(run)
@@ -71,6 +72,8 @@ async def _advance(opened: Opened, run: Run, stopper: Stopper) -> RunResult:
     began, rest, listener = time.monotonic(), None, run.emit
     ending = await drive(run, opened.workflow, opened.inputs, stopper)
     if run.steering.flags.limit and ending.pause:
+        from reach_flow.control.plans import foresee_rest, total_cost
+
         rest = total_cost((await foresee_rest(opened, run, Flags())).entries.values())
     seconds = time.monotonic() - began
     listener(RunEnded("", ending.status, run.counts, run.spending, seconds, ending.error, ending.pause, rest))

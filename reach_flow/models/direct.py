@@ -24,7 +24,7 @@ async def send(request: Request, api_key: str | None, ctx: StepContext, on_text:
             "POST",
             _endpoint(request.model.api_base),
             ctx.environment,
-            data=payload,
+            data=aiohttp.BytesPayload(payload),
             headers=headers,
             allow_redirects=False,
         ) as response:

@@ -118,6 +118,8 @@ def _counts(usage: _Usage) -> tuple[int | None, int | None]:
 
 def _count(given: Json) -> int | None:
     """An odd count must not lose a reply that has been paid for."""
+    if given is None or (type(given) is int and 0 <= given < 2**53):
+        return given
     try:
         count = math.ceil(float(as_text(given)))
     except (ValueError, OverflowError):

@@ -98,7 +98,9 @@ class Database:
             raise StoreError(
                 f"{message}{schema.current_version()})", fix="upgrade reach-flow; the file is untouched"
             )
-        if version == 0:
+        if execute("PRAGMA page_count").fetchone() == (0,):
+            # There is nothing to roll back to yet, and a journal file would cost six more syncs.
+            execute("PRAGMA journal_mode = MEMORY")
             # Lets old sessions' space go back a little at a time. Only an empty file can be given it.
             execute("PRAGMA auto_vacuum = INCREMENTAL")
         if execute("PRAGMA journal_mode = WAL").fetchone() != ("wal",):

@@ -4,6 +4,7 @@ import asyncio
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
+from operator import attrgetter
 from sys import intern
 from typing import Any
 
@@ -17,6 +18,11 @@ from reach_flow.store.sessions import Session
 
 _FIELDS = Checkpoint.__struct_fields__
 _STATE_FIELDS = _FIELDS[: _FIELDS.index("size")]
+# Binding a None takes sqlite3 ten times as long as binding a number, so most rows leave these out.
+_RARE_FIELDS = ("shelved", "void", "by_hand", "files", "note", "reason", "error", "worker")
+_USUAL_FIELDS = tuple(field for field in _FIELDS if field not in _RARE_FIELDS)
+_rare_values, _usual_values = attrgetter(*_RARE_FIELDS), attrgetter(*_USUAL_FIELDS)
+_NO_RARE_VALUES = (None,) * len(_RARE_FIELDS)
 # JSON is bytes to us and text to people who query the database.
 _JSON_FIELDS = ("fingerprint", "files", "note", "extras", "output")
 _CROWD = 4
@@ -24,9 +30,9 @@ _SOLO_COMMITS = 7
 """While steps end one at a time, this many commit at once before the next waits to see if it has company."""
 
 
-def _upsert(fields: tuple[str, ...]) -> str:
+def _upsert(fields: tuple[str, ...], nulls: tuple[str, ...] = ()) -> str:
     values = ", ".join("CAST(? AS TEXT)" if field in _JSON_FIELDS else "?" for field in fields)
-    updates = ", ".join(f"{field} = excluded.{field}" for field in fields[1:])
+    updates = ", ".join(f"{field} = excluded.{field}" for field in fields[1:] + nulls)
     insert = f"INSERT INTO checkpoints (session, {', '.join(fields)}) VALUES (?, {values})"
     return f"{insert} ON CONFLICT (session, address) DO UPDATE SET {updates}"
 
@@ -37,6 +43,7 @@ def _selected(field: str) -> str:
 
 
 _SAVE = _upsert(_FIELDS)
+_SAVE_USUAL = _upsert(_USUAL_FIELDS, _RARE_FIELDS)
 _SAVE_STATE = _upsert(_STATE_FIELDS)
 _LOAD = f"SELECT {', '.join(map(_selected, _FIELDS))} FROM checkpoints WHERE session = ?"
 
@@ -53,6 +60,7 @@ class Journal:
         self.session = session
         self.is_dry = dry
         self._queue: list[Statement] = []
+        self._additions: list[Statement] = []
         self._large: list[Checkpoint] = []
         self._replied: list[Effect] = []
         self._waiters: list[asyncio.Future[None]] = []
@@ -90,6 +98,10 @@ class Journal:
         """Queue a statement whose first parameter is the session."""
         self._queue.append((sql, (self.session.number, *values)))
 
+    def add(self, sql: str, *values: Any) -> None:
+        """As `write`, for a new row that no queued statement depends on. These are written together."""
+        self._additions.append((sql, (self.session.number, *values)))
+
     def queue(self, statement: Statement) -> None:
         self._queue.append(statement)
 
@@ -118,7 +130,10 @@ class Journal:
     def save(self, checkpoint: Checkpoint) -> None:
         checkpoint.size = len(checkpoint.output or b"") + len(checkpoint.extras or b"")
         self.checkpoints[checkpoint.address] = checkpoint
-        self._queue.append((_SAVE, (self.session.number, *structs.astuple(checkpoint))))
+        if _rare_values(checkpoint) == _NO_RARE_VALUES:
+            self._queue.append((_SAVE_USUAL, (self.session.number, *_usual_values(checkpoint))))
+        else:
+            self._queue.append((_SAVE, (self.session.number, *structs.astuple(checkpoint))))
         if checkpoint.size > SMALL_BYTES:
             self._large.append(checkpoint)
 
@@ -188,12 +203,7 @@ class Journal:
         self._queue.append(("REPLACE INTO file_digests VALUES (?, ?, ?)", (path, signature, digest)))
 
     def log(self, address: str, stream: str, text: str) -> None:
-        self._queue.append(
-            (
-                "INSERT INTO logs VALUES (NULL, ?, ?, ?, ?, ?)",
-                (self.session.number, address, time.time(), stream, text),
-            )
-        )
+        self.add("INSERT INTO logs VALUES (NULL, ?, ?, ?, ?, ?)", address, time.time(), stream, text)
 
     async def synced(self) -> None:
         """Returns once all that is queued is on disk."""
@@ -212,7 +222,7 @@ class Journal:
         # After a failed commit nothing more is written: it might rest on what was lost.
         if self._failure:
             raise self._failure
-        queue, self._queue = self._queue, []
+        queue, self._queue, self._additions = self._queue + self._additions, [], []
         if self.is_dry:
             return
         try:

@@ -12,6 +12,7 @@ from reach_flow.store.journal import Journal
 
 _COLUMNS = "session, address, pattern, at, model, input_tokens, output_tokens, usd"
 _INSERT_CALL = f"INSERT INTO model_calls ({_COLUMNS}, presumed)"
+_ADD_CALL = f"{_INSERT_CALL} VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
 _SUMS = "coalesce(sum(input_tokens + output_tokens), 0), total(usd)"
 
 
@@ -31,8 +32,7 @@ class Booking(Struct, frozen=True, gc=False):
 
 
 def record_call(journal: Journal, booking: Booking, usage: Usage, presumed: bool = False) -> None:
-    sql = f"{_INSERT_CALL} VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
-    journal.write(sql, *structs.astuple(booking), *structs.astuple(usage), presumed)
+    journal.add(_ADD_CALL, *structs.astuple(booking), *structs.astuple(usage), presumed)
 
 
 def reserve(connection: sqlite3.Connection, session: int, booking: Booking, worst: Usage) -> int:

@@ -16,7 +16,7 @@ class HttpClient:
     """Get it with `ctx.service(HttpClient)`."""
 
     def __init__(self) -> None:
-        # asyncio takes 256 KiB for each read. glibc maps that anew every time until it has freed a larger block.
+        # asyncio takes 256 KiB for each read, which glibc maps anew each time until a larger block is freed.
         bytes(1 << 20)
         self._session = aiohttp.ClientSession(
             # `max_concurrent` and `timeout` are the engine's to enforce.
