@@ -12,7 +12,7 @@ from reach_flow.core.values import Json, as_text, pretty
 from reach_flow.steps.registry import Kinds
 from reach_flow.store.database import Database
 from reach_flow.store.sessions import Hold
-from reach_flow.system.files import replace_content
+from reach_flow.system.replacing import replace_content
 from reach_flow.templates.template import is_template
 from reach_flow.workflow.loader import load_workflow
 from reach_flow.workflow.project import Project

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from reach_flow.store.checkpoint import Checkpoint
-from reach_flow.system.files import Signature
+from reach_flow.system.file_states import Signature
 
 
 class Watch(Struct, gc=False):

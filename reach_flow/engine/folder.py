@@ -10,7 +10,7 @@ from reach_flow.core.secrets import Secrets, holds_secrets
 from reach_flow.core.units import format_time
 from reach_flow.core.values import Json, as_text, digest
 from reach_flow.store.sessions import Session
-from reach_flow.system.files import replace_content
+from reach_flow.system.replacing import replace_content
 from reach_flow.workflow.visibility import SESSION_KEYS
 
 

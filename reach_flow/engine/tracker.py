@@ -16,7 +16,7 @@ from reach_flow.engine.reuse import Touched, decode_touched
 from reach_flow.engine.upstream import Mark
 from reach_flow.store.checkpoint import Checkpoint, OwnChange
 from reach_flow.store.journal import Journal
-from reach_flow.system.files import FileStates, Signature
+from reach_flow.system.file_states import FileStates, Signature
 
 _RESTARTED = "restarted"
 """A state that no file matches."""

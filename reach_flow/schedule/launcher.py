@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from reach_flow.core.values import digest
-from reach_flow.system.files import replace_content
+from reach_flow.system.replacing import replace_content
 
 CARRIED = ("PATH", "LANG", "LC_ALL", "TZ", "XDG_CONFIG_HOME", "PYTHONPATH")
 _LOG_BYTES = 1_000_000

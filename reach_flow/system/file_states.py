@@ -1,11 +1,10 @@
-"""What is in a file, in a few characters that can be stored and compared, and replacing it at a stroke."""
+"""What is in a file, in a few characters that can be stored and compared."""
 
 import hashlib
 import os
 import stat
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import TypeAlias
 
 from reach_flow.core.secrets import Secrets
@@ -16,13 +15,6 @@ Signature: TypeAlias = tuple[int, int, int]
 _SMALL_BYTES = 2**16
 _TAIL_BYTES = 1024
 _NOT_DATA = ("/dev/", "/proc/", "/sys/")
-
-
-def replace_content(path: Path, content: bytes) -> None:
-    """A reader sees the old content or the new. Unlike `save_whole`, this syncs nothing."""
-    draft = path.with_suffix(f".{os.getpid()}")
-    draft.write_bytes(content)
-    draft.replace(path)
 
 
 class FileStates:
