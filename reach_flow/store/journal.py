@@ -248,12 +248,12 @@ class Journal:
         waiters, self._waiters = self._waiters, []
         self._solo_commits_left = _SOLO_COMMITS if len(waiters) == 1 and self._was_solo else 0
         self._was_solo = len(waiters) == 1
-        if len(waiters) > _CROWD and not self._is_crowded:
-            # Many items dirty many pages a commit, and would have the log copied back all the time.
-            self._is_crowded = True
-            self.database.row("PRAGMA wal_autocheckpoint = 1000")
         failure: Exception | None = None
         try:
+            if len(waiters) > _CROWD and not self._is_crowded:
+                # Many items dirty many pages a commit, and would have the log copied back all the time.
+                self._is_crowded = True
+                self.database.row("PRAGMA wal_autocheckpoint = 1000")
             self.commit()
         except Exception as error:
             failure = error

@@ -80,3 +80,15 @@ def test_migrations_apply_together_or_not_at_all(project, monkeypatch):
     with Database(path) as database:
         assert database.row("SELECT id, added FROM sessions") == ("abc", None)
         assert database.row("PRAGMA user_version") == (version + 1,)
+
+
+def test_a_checkpoint_that_is_saved_again_keeps_nothing_of_its_failure(project):
+    project.flow("steps: [{id: a, set: 1, fail_if: output == 1}]")
+    project.run(code=1)
+    with closing(sqlite3.connect(project.root / "var/reach-flow.db")) as connection:
+        rare = "SELECT shelved, void, by_hand, files, note, reason, error, worker FROM checkpoints"
+        with connection:
+            connection.execute("UPDATE checkpoints SET shelved = 'retired', worker = 'w', reason = 'r'")
+        project.edit("w.yaml", "set: 1", "set: 2")
+        project.run()
+        assert connection.execute(f"{rare} WHERE address = 'a'").fetchall() == [(None,) * 8]
