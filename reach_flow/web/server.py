@@ -49,6 +49,8 @@ def make_app(site: Site) -> FastAPI:
 
 async def _explain(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
+        if isinstance(error.body, bytes):
+            return refusal(422, "the body is not marked as JSON", "send Content-Type: application/json")
         faults = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
         return refusal(422, "; ".join(faults), "see /api/openapi.json")
     if isinstance(error, HTTPException):

@@ -188,3 +188,9 @@ def test_a_cancelled_session_takes_no_decision(project, serve):
     assert api.settled()["status"] == "waiting"
     api.tell("sessions/abc/cancel", 200)
     api.tell("sessions/abc/approve", 409)
+
+
+def test_a_body_sent_as_curl_does_by_default_is_told_what_it_lacks(serve):
+    headers = {"content-type": "application/x-www-form-urlencoded"}
+    answer = serve().post("/api/sessions", content='{"workflow": "w.yaml"}', headers=headers)
+    assert answer.status_code == 422 and "Content-Type: application/json" in answer.json()["fix"]
