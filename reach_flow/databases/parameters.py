@@ -1,5 +1,6 @@
 """Matches `params` with a query's placeholders."""
 
+import re
 from collections.abc import Sequence
 from typing import TypeAlias
 
@@ -37,8 +38,32 @@ def rows_of(params: Json, statements: Sequence[Statement]) -> list[Row]:
             raise _fault(f"the query has ?, but {where} is not a list", "give a list, or use :name")
         if isinstance(row, dict) and not names <= row.keys():
             fix = f"it has {listed(row)}" if row else "give the value in `params`"
-            raise _fault(f"{where} has no value for :{min(names - row.keys())}", fix)
+            name = min(names - row.keys())
+            fix += f"; if it is optional, add `| fill({{'{name}': null}})`" if is_batch else ""
+            raise _fault(f"{where} has no value for :{name}", fix)
+    for statement in statements if rows else ():
+        _check_meaning(statement, rows[0])
     return rows
+
+
+def _check_meaning(statement: Statement, row: Json) -> None:
+    """Both slips are valid SQL that silently matches nothing."""
+    pieces = statement.pieces
+    for before, slot, after in zip(pieces, statement.slots, pieces[1:], strict=False):
+        if (
+            isinstance(row[slot], list)
+            and after.lstrip()[:1] == ")"
+            and re.search(r"(?i)\bIN\s*\(\s*$", before)
+        ):
+            fix = (
+                "in SQLite, write IN (SELECT value FROM json_each(:ids)); in PostgreSQL, "
+                "IN (SELECT jsonb_array_elements_text(:ids)); in MySQL, JSON_CONTAINS(:ids, CAST(id AS char))"
+            )
+            raise _fault("a list in IN (...) is sent as one value, and would match nothing", fix)
+    for name in re.findall(r"'%?:(\w+)%?'", " ".join(pieces)) if isinstance(row, dict) else ():
+        if name in row and name not in statement.slots:
+            fix = f"write :{name} without quotes; for LIKE, put the % in its value"
+            raise _fault(f":{name} is inside quotes, where it is only text", fix)
 
 
 def values_for(statement: Statement, row: Json) -> list[Json]:

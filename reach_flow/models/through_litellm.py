@@ -104,6 +104,10 @@ def _identify(litellm: Any, model: ModelEntry) -> tuple[str, str | None]:
     try:
         _, provider, key, _ = litellm.get_llm_provider(model.model, api_base=model.api_base)
     except litellm.BadRequestError as error:
+        if model.api_base:
+            raise Unsendable(
+                f"its name has no provider; if the server speaks OpenAI's format, write openai/{model.model}"
+            ) from error
         raise Unsendable(
             "it is not an entry of `models`, and litellm knows no provider for it; "
             "a litellm name starts with its provider, as in openai/gpt-4o-mini"

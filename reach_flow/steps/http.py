@@ -15,6 +15,7 @@ from reach_flow.templates.urls import render_url
 _READING = ("GET", "HEAD", "OPTIONS")
 _METHODS = (*_READING, "POST", "PUT", "PATCH", "DELETE")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_SHELL_VARIABLE = r"(?:^| )\$\{?([A-Z][A-Z0-9_]+)\}?$"
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
@@ -102,3 +103,6 @@ def _faults(settings: Mapping[str, Any]) -> Iterator[SettingFault]:
         elif _CONTROL.search((value or "").strip()):
             fix = "send such text in the body, or encode it with `| urlencode`"
             yield SettingFault("headers", f"the header {name} holds a line break or control character", fix)
+        elif "$" in (value or "") and (variable := re.search(_SHELL_VARIABLE, value)):
+            fix = f"write {{{{ secrets.{variable[1]} }}}}, and list {variable[1]} in `secrets`"
+            yield SettingFault("headers", f"the header {name} would be sent with its $ as it stands", fix)

@@ -1,6 +1,8 @@
 """`llm`: ask a model, and output its reply."""
 
 import asyncio
+import os
+import re
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -30,6 +32,8 @@ _PARAMETERS = (
     "reasoning_effort",
     "verbosity",
 )
+_FILE_NAME = r"[\w./-]+\.(j2|jinja2?|md|txt)"
+_SINGLE_BRACES = r"(?<![{$])\{(item|row|[^\W\d]\w*[.\[][^\s{}]*[\w\]])\}"
 _NOT_EXTRA = {
     "model": "use the step's `model`",
     "messages": "use the step's `messages`",
@@ -86,6 +90,8 @@ class Llm(StepKind, frozen=True, kw_only=True):
         if ctx.is_written("prompt") and ctx.is_written("prompt_file"):
             fix = "keep one; to pass text to the file, use `with`"
             yield SettingFault("prompt_file", "`prompt` and `prompt_file` are both given", fix)
+        if prompt := known.get("prompt"):
+            yield from _faults_in_fixed_prompt(prompt, ctx)
         if "model" in known or not ctx.is_written("model"):
             try:
                 check_model(known.get("model"), ctx.settings)
@@ -165,6 +171,17 @@ def _with_images(messages: list[Message], images: tuple[str, ...]) -> list[Messa
     if messages and messages[-1].role == "user":
         return [*messages[:-1], replace(messages[-1], images=images)]
     return [*messages, Message("user", "", images)]
+
+
+def _faults_in_fixed_prompt(prompt: str, ctx: LoadContext) -> Iterable[SettingFault]:
+    """Either slip would pay for an answer to the wrong question, for every item."""
+    if " " not in prompt and re.fullmatch(_FILE_NAME, prompt) and os.path.isfile(ctx.root / prompt):
+        yield SettingFault("prompt", "this prompt is only a file's name", f"write `prompt_file: {prompt}`")
+    elif "{" in prompt and (hole := re.search(_SINGLE_BRACES, prompt)):
+        fix = (
+            f"write {{{{ {hole[1]} }}}}; if the text is meant, put it between {{% raw %}} and {{% endraw %}}"
+        )
+        yield SettingFault("prompt", f"{hole[0]} would be sent as it stands", fix)
 
 
 def _faults_in_extra(extra: Mapping[str, Json]) -> list[SettingFault]:

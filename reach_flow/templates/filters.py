@@ -10,7 +10,8 @@ import msgspec
 from jinja2 import StrictUndefined, Undefined
 
 from reach_flow.core import limits
-from reach_flow.core.values import Json, as_text, decode, encode, is_finite
+from reach_flow.core.values import Json, as_text, brief, decode, encode, is_finite
+from reach_flow.templates.numbers import Mistyped
 
 _SCALARS = {str, int, bool, type(None)}
 
@@ -63,7 +64,30 @@ def date(value: Any, format: str = "%Y-%m-%d") -> str:
     """An ISO time, or seconds since 1970 in UTC, in a `strftime` format."""
     if isinstance(value, int | float):
         return datetime.fromtimestamp(value, UTC).strftime(format)
-    return datetime.fromisoformat(text(value)).strftime(format)
+    try:
+        time = datetime.fromisoformat(text(value))
+    except ValueError:
+        fix = "give it one such as 2027-01-02; `types` on `read` makes those from other dates"
+        raise Mistyped(f"`date` cannot read {brief(text(value))} as an ISO time", fix) from None
+    return time.strftime(format)
+
+
+def flatten(value: Any) -> list[Json]:
+    """A list of lists as one list, such as the records of all pages."""
+    outer = to_json(value)
+    if not isinstance(outer, list):
+        raise ValueError("`flatten` takes a list")
+    return [element for inner in outer for element in (inner if isinstance(inner, list) else [inner])]
+
+
+def fill(value: Any, defaults: Any) -> Json:
+    """A mapping, or each in a list, with the keys that it lacks."""
+    rows, defaults = to_json(value), to_json(defaults)
+    if isinstance(rows, list):
+        return [fill(row, defaults) for row in rows]
+    if not isinstance(rows, dict) or not isinstance(defaults, dict):
+        raise ValueError("`fill` takes mappings, as in `rows | fill({'note': null})`")
+    return rows | {key: default for key, default in defaults.items() if key not in rows}
 
 
 def regex(value: Any, pattern: str) -> Json:
@@ -86,6 +110,8 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "basename": lambda path: PurePosixPath(text(path)).name,
     "chunks": chunks,
     "date": date,
+    "fill": fill,
+    "flatten": flatten,
     "fromjson": lambda value: decode(text(value)),
     "join": join,
     "raw": lambda value: Raw(text(value)),

@@ -12,6 +12,7 @@ from jinja2.runtime import Context
 from reach_flow.core.errors import Detour, ReachFlowError
 from reach_flow.core.values import Json, Spliced, brief
 from reach_flow.templates.filters import Raw, to_json
+from reach_flow.templates.numbers import CONVERT, Mistyped
 from reach_flow.templates.references import find_references
 from reach_flow.templates.sandbox import NothingThere, Sandbox
 from reach_flow.templates.template import BadTemplate, Scope, is_one_value
@@ -23,6 +24,9 @@ _UNSPLICEABLE: Any = (nodes.FilterBlock, nodes.CallBlock, nodes.Block)
 _NEEDS_FILES: Any = (nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends)
 _LITERAL_BRACES = "to write {{ or {% as text, put it between {% raw %} and {% endraw %}"
 _KEY_AFTER_DIGIT = re.compile(r"\b([^\W\d]\w*)\.(\d+[^\W\d][^\s!-/:-@\[-^{-~]*)")
+_ODD_KEY = re.compile(r"\{\{\s*([\w.]+)\.(\w+[^\w.|{}'\"\[=<>&+*~][^.|{}'\"=<>&+*~]*?)\s*(?:\}\}|\|)")
+_KEYWORD = re.compile(r" (if|else|and|or|not|in|is)\b")
+_WRONG_CHARACTER = re.compile(r"unexpected char '([&!]|[^\x00-\x7f])'")
 
 
 class JinjaTemplate:
@@ -87,8 +91,22 @@ class BadSyntax(BadTemplate):
         fix, near = _LITERAL_BRACES, line
         if key := _KEY_AFTER_DIGIT.search(line):
             fix, near = f"a name that starts with a digit goes in brackets: {key[1]}['{key[2]}']", key[0]
+        elif key := next((odd for odd in _ODD_KEY.finditer(line) if _is_one_name(odd[2])), None):
+            fix, near = f"a name with spaces or signs goes in brackets: {key[1]}['{key[2]}']", key[2]
+        elif wrong := _WRONG_CHARACTER.match(error.message or ""):
+            words = "write `and`, `or` and `not`"
+            fix = words if wrong[1].isascii() else "use ASCII quotes, brackets and commas inside {{ }}"
         super().__init__(f"not a valid template: {error.message}", fix=fix, near=near)
         self.line_number = error.lineno
+
+
+def _is_one_name(text: str) -> bool:
+    """Whether this can only be meant as a key, since it is no expression."""
+    try:
+        _sandbox(False).parse(f"{{{{ x.{text} }}}}")
+    except TemplateSyntaxError:
+        return not _KEYWORD.search(text)
+    return False
 
 
 def parse_template(source: str, sandbox: Sandbox) -> nodes.Template:
@@ -108,8 +126,8 @@ def rendering(render: Callable[[Scope], Any], scope: Scope, source: str) -> Any:
     """Render, with whatever the user's expression raises turned into a fault of the template."""
     try:
         return render(scope)
-    except NothingThere as error:
-        raise BadTemplate(f"{error.message}, in {brief(source, 100)}", fix=error.fix) from None
+    except (NothingThere, Mistyped) as error:
+        raise BadTemplate(f"{error}, in {brief(source, 100)}", fix=error.fix) from None
     except TemplateNotFound as error:
         raise BadTemplate(f"the template file {error.name} does not exist", fix="check its path") from None
     except (RecursionError, MemoryError, SyntaxError):
@@ -118,7 +136,7 @@ def rendering(render: Callable[[Scope], Any], scope: Scope, source: str) -> Any:
         raise
     except Exception as error:
         mixes_types = isinstance(error, TypeError) and "str" in str(error)
-        fix = "text is not a number: convert it with `| int` or `| float`" if mixes_types else ""
+        fix = CONVERT if mixes_types else ""
         raise BadTemplate(f"{error}, in {brief(source, 100)}", fix=fix) from None
 
 

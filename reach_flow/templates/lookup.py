@@ -38,7 +38,8 @@ def describe_missing(container: Any, key: Any) -> tuple[str, str]:
     if container is None:
         return (
             f'cannot read "{key}" of null',
-            "a skipped or failed step gives null: use `when` or `| default(...)`",
+            "use `| default(...)` or `when`: a skipped or failed step gives null, "
+            "and `previous` and `last` start as null",
         )
     if isinstance(container, list) and isinstance(key, int):
         return f"there is no element {key} in a list of {len(container)}", "elements count from 0"

@@ -10,6 +10,10 @@ from reach_flow.templates.template import BadTemplate, Reference
 
 _BOUND_BY_JINJA = {"loop", "caller", "varargs", "kwargs", "self", "super"}
 _GUARDS = {"default", "d", "defined", "undefined"}
+_INSTEAD_OF_FILTER = {
+    **dict.fromkeys(("split", "startswith", "endswith", "strip"), "it is a method of text: x.{name}(...)"),
+    **dict.fromkeys(("merge", "combine"), "write dict(first, **second)"),
+}
 
 
 def find_references(tree: nodes.Template, environment: Environment) -> list[Reference]:
@@ -81,4 +85,5 @@ def _check_known(node: nodes.Filter | nodes.Test, environment: Environment) -> N
         fix = (
             f'did you mean "{closest[0]}"?' if closest else f"use one of Jinja's {noun}s, or a `python` step"
         )
+        fix = _INSTEAD_OF_FILTER.get(node.name, "").format(name=node.name) or fix
         raise BadTemplate(f'unknown {noun} "{node.name}"', fix=fix, near=node.name)

@@ -9,6 +9,7 @@ from jinja2.compiler import CodeGenerator, Frame
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.utils import missing
 
+from reach_flow.templates import numbers
 from reach_flow.templates.filters import FILTERS, bounded_range, text
 from reach_flow.templates.lookup import MISSING, describe_missing, member
 
@@ -29,6 +30,8 @@ class _Absent(StrictUndefined):
     __slots__ = ()
 
     def _fail_with_undefined_error(self, *args: Any, **kwargs: Any) -> Any:
+        if (self._undefined_hint or "").endswith("sequence was empty."):
+            raise NothingThere("the list is empty", "say what to give then, with `| default(...)`")
         if self._undefined_hint or self._undefined_obj is missing:
             raise NothingThere(self._undefined_message)
         raise NothingThere(*describe_missing(self._undefined_obj, self._undefined_name))
@@ -61,15 +64,42 @@ class _Generator(CodeGenerator):
             self.write(")")
         self.write(")")
 
+    def visit_Add(self, node: nodes.BinExpr, frame: Frame) -> None:
+        if not self._wrote_checked("+", node.left, node.right, frame):
+            super().visit_Add(node, frame)
+
+    def visit_Mul(self, node: nodes.BinExpr, frame: Frame) -> None:
+        if not self._wrote_checked("*", node.left, node.right, frame):
+            super().visit_Mul(node, frame)
+
+    def visit_Compare(self, node: nodes.Compare, frame: Frame) -> None:
+        if node.ops[1:] or not self._wrote_checked(node.ops[0].op, node.expr, node.ops[0].expr, frame):
+            super().visit_Compare(node, frame)
+
+    def _wrote_checked(self, name: str, left: nodes.Expr, right: nodes.Expr, frame: Frame) -> bool:
+        # Quotes, as in `"0" * 3`, show that text is meant.
+        is_quoted = any(isinstance(side, nodes.Const) and type(side.value) is str for side in (left, right))
+        if is_quoted and name not in numbers.EQUALITIES:
+            return False
+        self.write(f"environment.operators[{name!r}](")
+        self.visit(left, frame)
+        self.write(", ")
+        self.visit(right, frame)
+        self.write(")")
+        return True
+
 
 class Sandbox(ImmutableSandboxedEnvironment):
     code_generator_class = _Generator
+    operators = numbers.OPERATORS
 
     def __init__(self, **options: Any) -> None:
         super().__init__(undefined=_Absent, finalize=text, optimized=False, **options)
         del self.filters["random"], self.globals["lipsum"]
         self.filters.update({name: _eager(self.filters[name]) for name in _LAZY_FILTERS.split()})
-        self.filters.update(FILTERS)
+        self.filters.update({name: numbers.extreme(self.filters[name]) for name in ("min", "max")})
+        self.filters.update(FILTERS, int=numbers.to_int, float=numbers.to_float)
+        self.tests.update(numbers.TESTS)
         self.globals.update(range=bounded_range, null=None)
 
     def getitem(self, obj: Any, argument: Any) -> Any:

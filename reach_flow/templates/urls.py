@@ -25,7 +25,8 @@ def render_url(source: Spliced) -> tuple[str, str]:
             url += quote(text, safe="")
         elif re.search(r"[/?#@\\\s]", text):
             message = f"the value {brief(text)} stands in the host of the URL, and is no host name"
-            raise StepError(message, fix=f"put a / before it; {_OPT_OUT}", permanent=True)
+            fix = _OPT_OUT if text.startswith(("/", "?")) else f"put a / before it; {_OPT_OUT}"
+            raise StepError(message, fix=fix, permanent=True)
         else:
             url += text
         url += literal

@@ -105,6 +105,9 @@ class Compiler:
         except BadTemplate as error:
             self.reader.faults.append(Fault(position.narrowed_to(error.near), error.message, error.fix))
             return None
+        if "${{ secrets." in text or "${{secrets." in text:
+            fix = "remove the $: a template here is {{ secrets.NAME }}"
+            self.reader.faults.append(Fault(position.narrowed_to("${{"), "a $ would precede the secret", fix))
         for reference in template.references:
             if fault := self.visibility.check(reference, position):
                 self.reader.faults.append(fault)

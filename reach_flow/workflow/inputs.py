@@ -108,6 +108,11 @@ def _read_input(reader: Reader, name: str, node: Node) -> Input:
         keys = reader.mapping(node, f'the input "{name}"', INPUT_KEYS)
     else:
         keys = {"default": node} if node.text != "" or node.value is not None else {}
+        if node.text in (*INPUT_TYPES, "str", "int", "float", "bool"):
+            fix = "write {type: ...} for a type, or {default: ...} if that text is meant"
+            reader.fault(
+                node, f'this makes the text "{node.text}" the default of "{name}", not its type', fix
+            )
     default = keys.get("default")
     type_name = reader.text(keys.get("type"), "`type`")
     if type_name and type_name not in INPUT_TYPES:

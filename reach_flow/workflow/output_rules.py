@@ -22,10 +22,15 @@ def load_output_rules(
     fingerprint: dict[str, Json] = {}
     if "output_schema" in keys:
         from reach_flow.formats.schema import Schema, schema_fault
+        from reach_flow.workflow.schema_slips import SCHEMA_FORM, find_slip
 
         schema = _read_schema(reader, keys["output_schema"], root)
         if fault := schema_fault(schema):
-            reader.fault(keys["output_schema"], f"`output_schema` is not a valid JSON Schema: {fault}")
+            reader.fault(
+                keys["output_schema"], f"`output_schema`: {fault}", "" if "$ref" in fault else SCHEMA_FORM
+            )
+        elif slip := find_slip(schema):
+            reader.fault(keys["output_schema"], f"`output_schema`: {slip[0]}", slip[1])
         else:
             checker = Schema(schema)
         fingerprint["`output_schema`"] = encode_sorted(schema).decode()

@@ -36,6 +36,7 @@ _OTHER_NAMES = {
     "workflow": "uses call",
     "data": "content contents text",
     "choices": "enum options",
+    "api_base": "base_url url endpoint",
 }
 
 
@@ -88,9 +89,8 @@ class Reader:
         if node is None or node.value is None:
             return {}
         if node.key_starts is None:
-            self.fault(
-                node, f"{what} must be a mapping, not {type_name(node.value)}", "write `key: value` lines"
-            )
+            fix = "write `key: value` lines" + (f"; the keys here are {listed(known)}" if known else "")
+            self.fault(node, f"{what} must be a mapping, not {type_name(node.value)}", fix)
             return {}
         entries: dict[str, Node] = node.value
         if known is None or all(key in known for key in entries):
@@ -127,6 +127,8 @@ class Reader:
 
 
 def key_fix(key: str, known: Collection[str]) -> str:
+    if key == "api_key" and "api_key_env" in known:
+        return "put the key in .env as MY_KEY=..., and write `api_key_env: MY_KEY`"
     renamed = [
         ours for ours, theirs in _OTHER_NAMES.items() if ours in known and key.lower() in theirs.split()
     ]

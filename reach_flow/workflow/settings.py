@@ -39,6 +39,14 @@ def _amount(value: Any, kind: type[float]) -> float | None:
     return kind(float(value))
 
 
+def _variable_name(value: Any) -> str | None:
+    """A key given in its place would be printed and stored, as the name of a variable that is not set."""
+    name: str | None = msgspec.convert(value, str | None)
+    if name and (not name.isidentifier() or (not name.isupper() and re.search(r"[^\W_]{24}", name))):
+        raise ValueError("it takes a variable's name, such as MY_KEY; put the key in .env as MY_KEY=...")
+    return name
+
+
 def _with_budget(settings: Settings, given: dict[str, Any]) -> Settings:
     per = given.get("per") or "session"
     budget = structs.replace(settings.budgets.get(per, Budget(per)), **given)
@@ -55,7 +63,7 @@ DEFAULTS_KEYS = {
 MODEL_KEYS = {
     "model": _typed(str),
     "api_base": _typed(str | None),
-    "api_key_env": _typed(str | None),
+    "api_key_env": _variable_name,
     "price": _typed(Price),
     "rate_limit": parse_rate,
     "fallback": lambda value: msgspec.convert([value] if isinstance(value, str) else value, tuple[str, ...]),

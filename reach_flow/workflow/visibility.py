@@ -1,5 +1,6 @@
 """What a template may name where it stands, and which steps it thereby waits for."""
 
+import re
 from collections.abc import Collection
 from typing import Self
 
@@ -15,6 +16,13 @@ _ONLY_IN = {
     "idempotency_key": "the settings of a step that is no loop or group itself",
     "last": "a step with `repeat`",
     "output": "`until` and `fail_if`",
+}
+_START, _END = r"(\{\{|^[\"']?)\s*", r"\s*(\}\}|\|\s*length|[\"']?$)"
+_INSTEAD_OF_FUNCTION = {
+    "len": "write x | length",
+    "str": "write x | string",
+    **{name: f"write x | {name}" for name in ("int", "float", "round", "sum", "min", "max")},
+    **dict.fromkeys(("now", "today"), "templates have no clock: use session.started_at | date"),
 }
 
 
@@ -107,21 +115,38 @@ class Visibility:
             return self.unknown_step(keys[0], _within(position, "steps", keys[0]))
         self.named_steps.append(keys[0])
         known = level.keys[keys[0]]
+        if not keys[1:] and _written(rf"{_START}steps\.{re.escape(keys[0])}{_END}", position):
+            fix = f"write steps.{keys[0]}.output; dict(steps.{keys[0]}) gives all of it"
+            message = f"steps.{keys[0]} is the step's whole result, with its status, not its output"
+            return Fault(_within(position, "steps", keys[0]), message, fix)
         if keys[1:] and keys[1] not in known:
             fix = f"{suggest(keys[1], known, 'keys')}; its data is under steps.{keys[0]}.output"
             return Fault(_within(position, keys[0], keys[1]), f'the step "{keys[0]}" has no "{keys[1]}"', fix)
         return None
 
     def _unknown_name(self, name: str, position: Position) -> Fault:
-        if name in self._keys["inputs"] and "inputs" in self.names:
+        items = self.names.difference(BASE_NAMES, _ONLY_IN.keys() - {"item"}) if "index" in self.names else ()
+        if key := _written(
+            rf"(?<![\w.])([\w.]+)\.((?:\w+[-/(])+{re.escape(name)}\b(?:[-/]\w+)*\)?)", position
+        ):
+            fix = f"a name with signs in it goes in brackets: {key[1]}['{key[2]}']"
+        elif name in _INSTEAD_OF_FUNCTION and _written(rf"\b{name}\(", position):
+            fix = _INSTEAD_OF_FUNCTION[name]
+        elif name in self._keys["inputs"] and "inputs" in self.names:
             fix = f"write inputs.{name}"
         elif name in self.all_ids and "steps" in self.names:
             fix = f"write steps.{name}.output"
         else:
             fix = suggest(name, sorted(self.names))
             fix = f"it exists only in {_ONLY_IN[name]}; {fix}" if name in _ONLY_IN else fix
+            if len(items) == 1 and name not in _ONLY_IN:
+                fix += f"; a key of the item is read as {min(items)}.{name}"
         where = position.narrowed_to(f"{{{{ {name}", f"{{{{{name}").narrowed_to(name)
         return Fault(where, f'unknown name "{name}"', fix)
+
+
+def _written(pattern: str, position: Position) -> re.Match[str] | None:
+    return re.search(pattern, position.source.text[position.offset : position.offset + position.length])
 
 
 def _within(position: Position, parent: str, key: str) -> Position:

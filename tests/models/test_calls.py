@@ -140,7 +140,9 @@ def test_an_api_base_without_a_scheme_is_refused(model, server):
 def test_a_name_without_a_known_provider_says_how_to_write_one(direct):
     direct.change(model="nosuch/m")
     error = direct.error()
-    assert error.permanent and "starts with its provider" in error.message
+    assert error.permanent and "write openai/nosuch/m" in error.message
+    direct.change(api_base=None)
+    assert "starts with its provider" in direct.error().message
 
 
 def test_an_error_leaves_out_a_token_in_the_address(direct, server):
