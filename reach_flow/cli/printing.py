@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from reach_flow.cli.options import Options
@@ -38,11 +38,18 @@ def print_output(output: Json) -> None:
 
 
 def print_table(rows: Iterable[Sequence[str]]) -> None:
-    cells = [[harmless(cell).replace("\n", " ") for cell in row] for row in rows]
-    widths = [max(map(display_width, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        padded = (cell + " " * (width - display_width(cell)) for cell, width in zip(row, widths, strict=True))
-        print("  ".join(padded).rstrip())
+    columns = map(_aligned, zip(*rows, strict=True))
+    sys.stdout.writelines("  ".join(row).rstrip() + "\n" for row in zip(*columns, strict=True))
+
+
+def _aligned(column: Sequence[str]) -> Iterator[str]:
+    text = "".join(column)
+    # Most columns need no look at each character.
+    if not text.isprintable():
+        column = [harmless(cell).replace("\n", " ") for cell in column]
+    widths = list(map(len if text.isascii() else display_width, column))
+    widest = max(widths)
+    return (cell + " " * (widest - width) for cell, width in zip(column, widths, strict=True))
 
 
 def report_error(error: Exception, options: Options) -> ReachFlowError:

@@ -7,6 +7,8 @@ import subprocess
 import pytest
 from harness import BIN
 
+from reach_flow.cli.printing import print_table
+
 LOOP = """
     steps:
       - {id: group, steps: [{id: greet, run: echo 你好; echo careful >&2}]}
@@ -65,6 +67,11 @@ def test_data_cannot_steer_the_terminal(project):
         "\x1b"
         not in project.cli("run", "w.yaml", "-s", "abc", code=1).stderr + project.cli("logs", "abc").stdout
     )
+
+
+def test_columns_line_up_around_wide_and_control_characters(capsys):
+    print_table([("名前", "a\x1b", "x", ""), ("abc", "b\nc", "long", "end")])
+    assert capsys.readouterr().out == "名前  a\\x1b  x\nabc   b c    long  end\n"
 
 
 def test_a_terminal_gets_live_bars_with_rate_time_left_and_tokens(project, server):
