@@ -27,10 +27,10 @@ def sessions(options: Options, status: str | None, workflow: str | None, limit: 
     from reach_flow.cli import printing, views
 
     mention_unknown_workflow(options, workflow)
-    rows = list(islice(api.list_sessions(options.place, status, workflow), None if every else limit + 1))
-    shown = rows if every else rows[:limit]
-    printing.print_json(shown) if options.json else views.print_sessions(shown)
-    if len(shown) < len(rows) and not options.quiet:
+    rows = api.list_sessions(options.place, status, workflow)
+    shown = islice(rows, None if every else limit)
+    printing.print_json(list(shown)) if options.json else views.print_sessions(shown)
+    if next(rows, None) and not options.quiet:
         printing.say("there are older ones; --all lists them")
 
 
@@ -124,10 +124,9 @@ def usage(options: Options, session: str | None, by: tuple[str, ...], since: str
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="--since") from None
     by = tuple(dict.fromkeys(by)) or (("step", "model") if session else ("session",))
-    rows = [
-        row | {"tokens": row["input_tokens"] + row["output_tokens"]}
-        for row in api.usage(options.place, by, session, start)
-    ]
+    rows = api.usage(options.place, by, session, start)
+    for row in rows:
+        row["tokens"] = row["input_tokens"] + row["output_tokens"]
     printing.print_json(rows) if options.json else views.print_usage(rows, by)
 
 

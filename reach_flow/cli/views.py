@@ -1,6 +1,6 @@
 """Sessions, steps and logs, laid out for people."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 from reach_flow.cli.activity import describe_counts, describe_estimate
@@ -15,12 +15,9 @@ _MOST_PARTS = 40
 _LONGEST_VALUE = 400
 
 
-def print_sessions(rows: list[Row]) -> None:
-    if not rows:
-        say("no sessions")
-        return
+def print_sessions(rows: Iterable[Row]) -> None:
     cells = [(row["session"], row["workflow"], row["status"], _clock(row["updated_at"])) for row in rows]
-    print_table([("SESSION", "WORKFLOW", "STATUS", "UPDATED"), *cells])
+    print_table([("SESSION", "WORKFLOW", "STATUS", "UPDATED"), *cells]) if cells else say("no sessions")
 
 
 def print_session(view: Row) -> None:

@@ -47,8 +47,10 @@ def back_up(project: Project, target: Path) -> int:
 
 
 def export_results(project: Project, chosen: Selection) -> Iterator[Row]:
-    with _existing(project, chosen.session) as database:
+    """As they were when the export began."""
+    with _existing(project, chosen.session) as database, Database(project.database) as present:
         for session in extracts.chosen_sessions(database, chosen.session, chosen.workflow, chosen.since):
+            is_dead = true_status(present, session.id, session.status) == "interrupted"
             output = None
             if session.status == "succeeded":
                 with suppress(Unfinished):
@@ -56,7 +58,7 @@ def export_results(project: Project, chosen: Selection) -> Iterator[Row]:
             yield {
                 "session": session.id,
                 "workflow": session.workflow,
-                "status": true_status(database, session.id, session.status),
+                "status": "interrupted" if is_dead else session.status,
                 "tick": session.tick_text,
                 "started_at": format_time(session.started_at),
                 "updated_at": format_time(session.updated_at),

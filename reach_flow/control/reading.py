@@ -15,10 +15,10 @@ from reach_flow.core.units import format_time
 from reach_flow.core.values import Json
 from reach_flow.store.database import Database
 from reach_flow.store.decisions import decisions_of
-from reach_flow.store.jobs import is_queued
+from reach_flow.store.jobs import is_queued, sessions_with_jobs
 from reach_flow.store.pages import Pages
 from reach_flow.store.queries import Queries, Row, Unfinished, stored_extras, stored_output
-from reach_flow.store.sessions import Session, find_session, true_status
+from reach_flow.store.sessions import Session, find_session, newest_sessions, true_status
 from reach_flow.workflow.project import Project
 
 NAME_THE_PROJECT = "run this in the project's folder, or name it with -C DIR (or its state with --state DIR)"
@@ -33,9 +33,10 @@ def list_sessions(project: Project, status: str | None = None, workflow: str | N
     if not project.database.exists():
         return
     stored_as = _STORED_AS.get(status, (status,)) if status else ()
-    with Database(project.database) as database:
-        for row in Queries(database).sessions(stored_as, workflow):
-            summary = summary_of(database, Session(**row))
+    with Database(project.database) as database, Database(project.database) as listing:
+        with_jobs = sessions_with_jobs(database)
+        for session in newest_sessions(listing, stored_as, workflow):
+            summary = summary_of(database, session, may_be_queued=session.number in with_jobs)
             if status in (None, summary["status"]):
                 yield summary
 
@@ -45,10 +46,9 @@ def unknown_workflow(project: Project, name: str) -> str | None:
     if not project.database.exists():
         return None
     with Database(project.database) as database:
-        queries = Queries(database)
-        if any(queries.sessions(workflow=name)):
+        if any(newest_sessions(database, workflow=name)):
             return None
-        known = list(dict.fromkeys(row["workflow"] for row in queries.sessions()))
+        known = list(dict.fromkeys(each.workflow for each in newest_sessions(database)))
     return (
         f'no session is of the workflow "{name}"; {_nearest_of(name, known, "workflows")}' if known else None
     )
@@ -201,7 +201,7 @@ def _nested(steps: dict[str, Row]) -> list[Row]:
 def _session_named(database: Database, session_id: str) -> Session:
     session = find_session(database, session_id) if session_id.isprintable() else None
     if session is None:
-        known = [row["id"] for row in islice(Queries(database).sessions(), _MOST_COMPARED)]
+        known = [each.id for each in islice(newest_sessions(database), _MOST_COMPARED)]
         raise NotFound(f'there is no session "{session_id}"', fix=_nearest_of(session_id, known, "sessions"))
     return session
 
@@ -212,16 +212,18 @@ def _nearest_of(name: str, known: list[str], plural: str) -> str:
     return f"the {plural} are {listed(known)}" if known else f"there are no {plural} yet"
 
 
-def summary_of(database: Database, session: Session) -> Row:
+def summary_of(database: Database, session: Session, may_be_queued: bool = True) -> Row:
     status = true_status(database, session.id, session.status)
     if status != session.status:
         # The run may have ended since the row was read.
         session = find_session(database, session.id) or session
+    if may_be_queued and status != "running" and is_queued(database, session):
+        status = "queued"
     return {
         "session": session.id,
         "workflow": session.workflow,
         "path": session.path,
-        "status": "queued" if status != "running" and is_queued(database, session) else status,
+        "status": status,
         "started_at": format_time(session.started_at),
         "updated_at": format_time(session.updated_at),
         "inputs": masked(without_passwords(session.inputs).encode()),

@@ -53,6 +53,10 @@ def oldest_jobs(database: Database, most: int) -> list[Job]:
     return [Job(*row) for row in database.rows(f"{_SELECT} ORDER BY jobs.number LIMIT ?", (most,))]
 
 
+def sessions_with_jobs(database: Database) -> set[int]:
+    return {session for (session,) in database.rows("SELECT session FROM jobs")}
+
+
 def is_queued(database: Database, session: Session) -> bool:
     """It has a job whose run has not yet taken it up."""
     sql = "SELECT 1 FROM jobs WHERE session = ? AND (started_at IS NULL OR started_at > ?)"

@@ -35,17 +35,6 @@ class Queries:
         self._database = database
         self._utils = with_utils(database.connection)
 
-    def sessions(self, statuses: tuple[str, ...] = (), workflow: str | None = None) -> Iterator[Row]:
-        """Newest first."""
-        conditions = [f"status IN ({', '.join('?' * len(statuses))})"] * bool(statuses) + [
-            "workflow = ?"
-        ] * bool(workflow)
-        values = [*statuses, *([workflow] if workflow else [])]
-        with self._database.explaining():
-            yield from self._utils.table("sessions").rows_where(
-                " AND ".join(conditions) or None, values, "number DESC"
-            )
-
     def checkpoints(self, session: int, outer: str) -> Iterator[Row]:
         """This address and all inside it, in the order that they started."""
         sql = f"SELECT {SHOWN} FROM checkpoints WHERE {_CURRENT} AND {_WITHIN} ORDER BY place"

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -49,6 +49,7 @@ class Session(Struct):
     """In any run: only then can a changed secret make what is stored unreadable."""
 
 
+_HOLDS = "holds"
 _COLUMNS = ", ".join(Session.__struct_fields__)
 SELECT_SESSIONS = f"SELECT {_COLUMNS} FROM sessions"
 
@@ -56,6 +57,18 @@ SELECT_SESSIONS = f"SELECT {_COLUMNS} FROM sessions"
 def find_session(database: Database, session_id: str) -> Session | None:
     row = database.row(f"{SELECT_SESSIONS} WHERE id = ?", (session_id,))
     return Session(*row) if row else None
+
+
+def newest_sessions(
+    database: Database, statuses: Sequence[str] = (), workflow: str | None = None
+) -> Iterator[Session]:
+    conditions = [f"status IN ({', '.join('?' * len(statuses))})"] if statuses else []
+    values = [*statuses]
+    if workflow:
+        conditions.append("workflow = ?")
+        values.append(workflow)
+    sql = f"{SELECT_SESSIONS} WHERE {' AND '.join(conditions) or 'true'} ORDER BY number DESC"
+    return (Session(*row) for row in database.rows(sql, values))
 
 
 def last_unnamed_session(database: Database, workflow: str) -> Session | None:
@@ -112,6 +125,14 @@ class Hold:
             self._lock.close()
 
 
+def possibly_held(database: Database, session_ids: Iterable[str]) -> set[str]:
+    """Also those whose holder died. While the database's lock is held, nobody can take any of the others."""
+    with database.explaining(), suppress(FileNotFoundError):
+        names = set(os.listdir(database.path.parent / _HOLDS))
+        return {each for each in session_ids if _hold_name(each) in names}
+    return set()
+
+
 def ask_to_stop(database: Database, session_id: str) -> None:
     """Leaves word in the hold, which goes away with the run."""
     with database.explaining(), database.lock:
@@ -126,7 +147,7 @@ def is_asked_to_stop(database: Database, session_id: str) -> bool:
 
 
 def true_status(database: Database, session_id: str, stored_status: str) -> str:
-    """A dead run leaves `running` behind."""
+    """A dead run leaves `running` behind. `database` must have no query under way: it would see the past."""
     if stored_status != "running":
         return stored_status
     path = _hold_path(database, session_id)
@@ -136,9 +157,13 @@ def true_status(database: Database, session_id: str, stored_status: str) -> str:
                 if not lock.try_take():
                     return "running"
         # The run may have ended since its status was read.
-        status: str = database.row("SELECT status FROM sessions WHERE id = ?", (session_id,))[0]
-    return "interrupted" if status == "running" else status
+        row = database.row("SELECT status FROM sessions WHERE id = ? AND status != 'running'", (session_id,))
+    return row[0] if row else "interrupted"
 
 
 def _hold_path(database: Database, session_id: str) -> Path:
-    return database.path.parent / "holds" / digest(session_id.encode())
+    return database.path.parent / _HOLDS / _hold_name(session_id)
+
+
+def _hold_name(session_id: str) -> str:
+    return digest(session_id.encode())
