@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 from msgspec import UNSET, structs
 
@@ -14,7 +15,7 @@ from reach_flow.core.errors import SessionBusy, UsageError, WorkflowError
 from reach_flow.core.names import listed
 from reach_flow.core.secrets import Secrets, guess_secrets, masked
 from reach_flow.core.units import format_time
-from reach_flow.core.values import Json
+from reach_flow.core.values import Json, decode, encode
 from reach_flow.engine.steering import clear_effect, void_checkpoint
 from reach_flow.steps.registry import Kinds
 from reach_flow.store.checkpoint import Checkpoint
@@ -35,16 +36,22 @@ def decide(reader: SessionReader, step: str, decision: Decision, inputs: dict[st
     """Approve or reject. Needs no hold, so it works while other branches of the session run."""
     session, statements, decided = reader.session, [], []
     secrets = _secrets(reader)
+    comment = decision.comment and secrets.mask(decision.comment)
+
+    # The items of a loop mostly ask for the same.
+    @cache
+    def sealed_inputs(declarations: bytes) -> str:
+        declared = inputs_from_data(decode(declarations)) if decision.verb == "approve" else {}
+        return secrets.seal(_bound(declared, dict(paths_from_root(inputs, declared, reader.root)))).decode()
+
     for address, asked in open_questions(reader, step).items():
         if asked["deadline"] is not None and time.time() > asked["deadline"]:
             message = f"the approval {address} expired at {format_time(asked['deadline'])}"
             raise UsageError(message, fix="run the session again; once it has failed for that, it asks anew")
-        declared = inputs_from_data(asked["inputs"]) if decision.verb == "approve" else {}
-        values = _bound(declared, dict(paths_from_root(inputs, declared, reader.root)))
+        given = sealed_inputs(encode(asked["inputs"]))
         answer = structs.replace(
-            decision, address=address, question=asked["id"], inputs=secrets.seal(values).decode()
+            decision, address=address, question=asked["id"], inputs=given, comment=comment
         )
-        answer.comment = decision.comment and secrets.mask(decision.comment)
         statements.append(recording(session.number, answer))
         decided.append({"step": address, "decision": decision.verb, "message": asked["message"]})
     reader.database.commit(statements)

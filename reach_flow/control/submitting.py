@@ -16,7 +16,7 @@ from reach_flow.control.reading import SessionReader, summary_of
 from reach_flow.control.requests import Place, RunRequest
 from reach_flow.control.tool_calls import request_to_call
 from reach_flow.core.errors import SessionBusy
-from reach_flow.core.values import Json, as_text
+from reach_flow.core.values import Json, as_text, encode
 from reach_flow.steps.registry import Kinds
 from reach_flow.store import jobs
 from reach_flow.store.database import Database
@@ -77,7 +77,8 @@ def decide(reader: SessionReader, step: str, decision: Decision, inputs: Mapping
     session, asked = reader.session, deciding.open_questions(reader, step)
     if session.status == "cancelled":
         raise SessionBusy(f'the session "{session.id}" is cancelled', fix="resume it first")
-    declared = (inputs_from_data(each["inputs"]).items() for each in asked.values())
+    distinct = {encode(each["inputs"]): each["inputs"] for each in asked.values()}
+    declared = (inputs_from_data(each).items() for each in distinct.values())
     paths = {name: spec for pairs in declared for name, spec in pairs if spec.type == "path"}
     given = _with_exposed_paths(inputs, paths, reader.project)
     with _ONE_AT_A_TIME:

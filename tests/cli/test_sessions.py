@@ -143,3 +143,21 @@ def test_a_bad_command_line_still_prints_the_one_object(project, words):
 def test_a_bad_command_line_prints_json_only_if_asked(project):
     assert project.json("show", code=2).keys() == {"error"}
     assert project.cli("run", "--nope", "--", "--json", code=2).stdout == ""
+
+
+def test_sessions_says_when_there_are_older_ones(project):
+    project.flow("steps: [{id: a, set: 1}]")
+    project.run(session="first")
+    project.run(session="second")
+    done = project.cli("sessions", "-n", "1")
+    assert "second" in done.stdout and "first" not in done.stdout
+    assert "older ones" in done.stderr
+    assert not project.cli("sessions", "-n", "2").stderr
+
+
+def test_one_approval_of_a_loop_gives_each_item_what_it_asked_for(project):
+    ask = {"message": "ok?", "inputs": {"amount": {"default": "{{ item }}"}}}
+    project.flow({"steps": [{"id": "check", "for_each": [5, 7], "approval": ask}]})
+    project.run(code=3)
+    project.cli("approve", "abc", "check")
+    assert [each["inputs"] for each in project.run()["output"]] == [{"amount": 5}, {"amount": 7}]
