@@ -1,11 +1,12 @@
 """Which sessions may go, dropping them, and giving the space back."""
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from msgspec import Struct
 
-from reach_flow.store.database import Database, Statement
+from reach_flow.store.database import Database
+from reach_flow.store.sessions import possibly_held
 from reach_flow.store.spending import midnight
 
 _PAGES_AT_ONCE = 2000
@@ -17,7 +18,9 @@ _IS_NEEDLESS = f"""{_IS_FINISHED}
             WHERE schedule = old.schedule AND status = 'succeeded'))
     AND NOT EXISTS (SELECT 1 FROM model_calls WHERE session = old.number AND +at >= ?1)
     AND NOT EXISTS (SELECT 1 FROM reservations WHERE session = old.number AND at >= ?1)"""
-_SELECT = f"SELECT number, id, schedule, tick, updated_at FROM sessions AS old WHERE {_IS_NEEDLESS}"
+_SELECT = f"""SELECT number, id, schedule, tick, updated_at,
+        (SELECT coalesce(sum(count), 0) FROM step_totals WHERE session = old.number)
+    FROM sessions AS old WHERE {_IS_NEEDLESS}"""
 
 
 class Needless(Struct, frozen=True, gc=False):
@@ -26,6 +29,7 @@ class Needless(Struct, frozen=True, gc=False):
     schedule: str | None
     tick: float | None
     updated_at: float
+    items: int
 
 
 def old_sessions(database: Database, before: float, keep: int, workflow: str | None) -> list[Needless]:
@@ -44,9 +48,10 @@ def old_ticks(database: Database, name: str, before: float, most: int) -> list[N
     return [Needless(*row) for row in database.rows(sql, (midnight(), name, before, most))]
 
 
-def is_untouched(database: Database, session: Needless) -> bool:
-    sql = "SELECT 1 FROM sessions WHERE number = ? AND updated_at = ?"
-    return database.row(sql, (session.number, session.updated_at)) is not None
+def untouched(database: Database, sessions: Sequence[Needless]) -> list[Needless]:
+    marks, numbers = _numbers(sessions)
+    now = dict(database.rows(f"SELECT number, updated_at FROM sessions WHERE number IN ({marks})", numbers))
+    return [each for each in sessions if now.get(each.number) == each.updated_at]
 
 
 def is_workflow_shared(database: Database, session: Needless, path_end: str) -> bool:
@@ -55,14 +60,35 @@ def is_workflow_shared(database: Database, session: Needless, path_end: str) -> 
     return database.row(sql, (session.number, path_end)) is not None
 
 
-def drop_sessions(database: Database, sessions: Sequence[Needless]) -> None:
+def drop_unused(
+    database: Database, sessions: Sequence[Needless], own_holds: Container[str], dry: bool
+) -> list[str]:
+    """The ids of those that went. The commit's lock keeps holds from being taken between look and drop."""
+    unused: list[Needless] = []
+
+    def drop(connection: sqlite3.Connection) -> None:
+        busy = possibly_held(database, (each.id for each in sessions if each.id not in own_holds))
+        unused.extend(each for each in untouched(database, sessions) if each.id not in busy)
+        if unused and not dry:
+            _delete(connection, unused)
+
+    database.commit([], drop)
+    return [each.id for each in unused]
+
+
+def _delete(connection: sqlite3.Connection, sessions: Sequence[Needless]) -> None:
+    marks, numbers = _numbers(sessions)
+    sql = "UPDATE schedules SET dropped_until = max(dropped_until, ?) WHERE name = ?"
+    connection.executemany(sql, [(each.tick, each.schedule) for each in sessions if each.schedule])
     sql = """SELECT tables.name FROM sqlite_master AS tables, pragma_table_info(tables.name) AS columns
         WHERE tables.type = 'table' AND columns.name = 'session'"""
-    deletions = [f'DELETE FROM "{table}" WHERE session = ?' for (table,) in database.rows(sql)]
-    deletions.append("DELETE FROM sessions WHERE number = ?")
-    statements: list[Statement] = [(sql, (each.number,)) for sql in deletions for each in sessions]
-    sql = "UPDATE schedules SET dropped_until = max(dropped_until, ?) WHERE name = ?"
-    database.commit(statements + [(sql, (each.tick, each.schedule)) for each in sessions if each.schedule])
+    for (table,) in connection.execute(sql).fetchall():
+        connection.execute(f'DELETE FROM "{table}" WHERE session IN ({marks})', numbers)
+    connection.execute(f"DELETE FROM sessions WHERE number IN ({marks})", numbers)
+
+
+def _numbers(sessions: Sequence[Needless]) -> tuple[str, list[int]]:
+    return ", ".join("?" * len(sessions)), [each.number for each in sessions]
 
 
 def running_sessions(database: Database) -> set[str]:

@@ -2,11 +2,19 @@ import csv
 import json
 import re
 import sqlite3
+import subprocess
+import time
 from contextlib import closing
 
-from harness import GATE, REPOSITORY, wait_for
+import pytest
+from harness import BIN, GATE, REPOSITORY, wait_for
+from msgspec import structs
 
+from reach_flow import api
 from reach_flow.core.values import digest
+from reach_flow.store import clearing
+from reach_flow.store.database import Database
+from reach_flow.store.sessions import Hold, find_session, saving
 
 
 def ids(project, *arguments):
@@ -119,3 +127,70 @@ def test_gc_leaves_a_generated_workflow_to_the_fork_that_runs_it(project, server
 def test_gc_refuses_an_age_without_a_unit(project):
     for option in ("--older-than", "--cache-older-than"):
         assert "needs a unit" in project.cli("gc", option, "90", code=2).stderr
+
+
+def database_of(project):
+    return Database(project.root / "var/reach-flow.db")
+
+
+def add_copies(project, session_id, count):
+    with database_of(project) as database:
+        session = find_session(database, session_id)
+        database.commit([saving(structs.replace(session, number=0, id=f"copy{n}")) for n in range(count)])
+
+
+@pytest.mark.parametrize("step", [{"set": 1}, {"run": "touch {{ session.dir }}/made"}])
+def test_gc_spares_a_finished_session_while_it_is_held_and_not_once_its_holder_is_dead(project, step):
+    project.flow({"steps": [{"id": "a", **step}]})
+    project.run()
+    with database_of(project) as database, Hold(database, "abc"):
+        assert project.json("gc", "--keep", "0", "--dry-run")["sessions"] == []
+        assert project.json("gc", "--keep", "0")["sessions"] == []
+        (hold,) = project.root.glob("var/holds/*")
+    assert (project.root / "var/sessions/abc/made").exists() == ("run" in step)
+    hold.touch()
+    assert project.json("gc", "--keep", "0")["sessions"] == ["abc"]
+    assert not hold.exists()
+
+
+def test_a_session_that_is_taken_up_after_gc_chose_it_stays(project):
+    project.flow("steps: [{id: a, set: 1}]")
+    for name in ("held", "ran", "idle"):
+        project.run(session=name)
+    with database_of(project) as database:
+        chosen = clearing.old_sessions(database, time.time(), 0, None)
+        project.run(session="ran")
+        with Hold(database, "held"):
+            assert clearing.drop_unused(database, chosen, (), dry=False) == ["idle"]
+    assert ids(project) == {"held", "ran"}
+
+
+def test_a_killed_gc_is_finished_by_the_next_with_few_open_files(project):
+    project.flow("steps: [{id: a, set: 1}]")
+    project.run()
+    add_copies(project, "abc", 1500)
+    for n in range(300):
+        project.write(f"var/sessions/copy{n}/made", "")
+    project.cli("gc", "--keep", "0", code=-9, env={"REACH_FLOW_FAULT": "inside_commit"})
+    assert len(ids(project, "--all")) == 1501
+    assert project.json("output", "abc") == 1
+    limited = ["sh", "-c", 'ulimit -n 256; exec "$0" gc --keep 0', BIN / "reach-flow"]
+    subprocess.run(limited, cwd=project.root, env=project.env, check=True, timeout=120)
+    assert ids(project) == set()
+    assert not [*project.root.glob("var/sessions/*"), *project.root.glob("var/holds/*")]
+
+
+@pytest.mark.parametrize(("is_export", "status"), [(True, "running"), (False, "succeeded")])
+def test_a_run_that_ends_during_a_listing_is_not_called_interrupted(project, is_export, status):
+    project.flow("steps: [{id: a, set: 1}]")
+    project.run(session="first")
+    project.flow({"steps": [{"id": "a", "run": GATE}]})
+    process = project.start()
+    wait_for(lambda: "gate" in project.lines())
+    add_copies(project, "first", 1)
+    place = api.Place(project.root)
+    rows = api.export_results(place.project(), api.Selection()) if is_export else api.list_sessions(place)
+    next(rows)
+    project.write("go", "")
+    assert process.wait() == 0
+    assert {row["session"]: row["status"] for row in rows}["abc"] == status
