@@ -38,6 +38,7 @@ class Write(StepKind, frozen=True, kw_only=True):
     sheet: str | None = None
     append: bool = False
     _data_as_typed: Json = None
+    """From the loader: `data` with numbers such as `1.10` as text, if it has any."""
 
     shorthand: ClassVar[str] = "path"
     changes_world: ClassVar[bool] = True

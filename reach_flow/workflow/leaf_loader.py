@@ -31,19 +31,12 @@ class Field(Struct, frozen=True):
     annotation: Any
     shape: Shape
     required: bool
-    as_typed: str | None
-    """A private field of the kind, which gets the same value with numbers such as `1.10` as text."""
 
 
 @cache
 def fields_of(kind: type[StepKind]) -> dict[str, Field]:
-    as_typed = {
-        name[1:].removesuffix("_as_typed"): name
-        for name in kind.__struct_fields__
-        if name.endswith("_as_typed")
-    }
     return {
-        field.encode_name: Field(field.type, shape_of(field.type), field.required, as_typed.get(field.name))
+        field.encode_name: Field(field.type, shape_of(field.type), field.required)
         for field in structs.fields(kind)
         if not field.name.startswith("_")
     }
@@ -98,10 +91,11 @@ class LeafLoader:
                 self._reader.key_fault(
                     step, name, f"`{name}` needs `{key}`", f"write `{name}: {{{key}: ...}}`"
                 )
-            elif field.as_typed and key in nodes:
-                typed = nodes[key].with_numbers_as_typed()
-                if typed is not nodes[key]:
-                    values[field.as_typed] = self._compiler.value(typed)
+        # Only once its path is rendered does `write` know whether `1.10` is a number or text.
+        if name == "write" and (data := nodes.get("data")):
+            typed = data.with_numbers_as_typed()
+            if typed is not data:
+                values["_data_as_typed"] = self._compiler.value(typed)
         if len(self._reader.faults) > faults:
             return Leaf(name, kind, Computed(lambda scope: None))
         return Leaf(name, kind, _settings(kind, values, bool(names)), kind.may_be_effect(known, self))
