@@ -96,9 +96,12 @@ class PythonPool:
                 self._heavy_functions.add(function.reference)
             elif self._heavy_functions:
                 self._heavy_functions.discard(function.reference)
-            if reply.kind != LOST:
+            if reply.kind == LOST:
+                log(
+                    "its Python process died with several calls in it; this one runs again, alone\n", "stderr"
+                )
+            elif reply.kind != wire.NOT_CALLED:
                 return _output(reply, worker, function.reference, max_output)
-            log("its Python process died with several calls in it; this one runs again, alone\n", "stderr")
             isolated = True
 
     def interrupt(self, signal_number: int) -> None:

@@ -70,3 +70,73 @@ def test_a_worker_ends_with_its_run(project, number, code):
     process.send_signal(number)
     assert process.wait(30) == code
     wait_for(lambda: not is_alive(project.lines()[0]), 10)
+
+
+def over_items(project, **settings):
+    step = {"id": "a", "python": "jobs/job.py:f", "for_each": [1, 2, 3], "with": {"n": "{{ item }}"}}
+    project.flow({"steps": [step | settings]})
+
+
+@pytest.mark.parametrize("max_concurrent", [1, 3])
+@pytest.mark.parametrize("kind", ["def", "async def"])
+def test_a_file_that_a_module_leaves_open_is_flushed_at_the_end(project, kind, max_concurrent):
+    project.write("jobs/job.py", f"LOG = open('log', 'a')\n{kind} f(n): LOG.write(f'{{n}}\\n')")
+    over_items(project, max_concurrent=max_concurrent)
+    project.run()
+    assert sorted(project.lines()) == ["1", "2", "3"]
+
+
+@pytest.mark.parametrize("max_concurrent", [1, 3])
+def test_a_change_of_folder_on_import_holds_for_every_call_of_that_module_only(project, max_concurrent):
+    where = "import os\ndef f(n=0): return os.path.basename(os.getcwd())\n"
+    project.write("jobs/job.py", where + "os.chdir(os.path.dirname(__file__))")
+    project.write("jobs/other.py", where)
+    loop = {"for_each": [1, 2, 3], "with": {"n": "{{ item }}"}, "max_concurrent": max_concurrent}
+    steps = [{"id": "a", "python": "jobs/job.py:f", **loop}, {"id": "b", "python": "jobs/other.py:f"}]
+    project.flow({"steps": steps, "outputs": {"all": "{{ steps.a.output + [steps.b.output] }}"}})
+    assert project.run()["output"]["all"] == ["jobs", "jobs", "jobs", project.root.name]
+
+
+def test_a_call_cannot_move_the_calls_beside_it(project):
+    project.write(
+        "jobs/job.py",
+        """
+        import glob, os, time
+        def f(n):
+            os.makedirs(f"in{n}", exist_ok=True)
+            while len(glob.glob(os.path.dirname(__file__) + "/../in?")) < 3:
+                time.sleep(0.01)
+            os.chdir(f"in{n}")
+            return os.path.basename(os.getcwd())
+        """,
+    )
+    over_items(project, max_concurrent=3)
+    project.run(code=1)
+    assert "os.chdir would move the other calls" in project.stderr
+    over_items(project, max_concurrent=3, timeout=30)
+    assert project.run()["output"] == ["in1", "in2", "in3"]
+
+
+def test_a_call_starts_in_the_root_while_another_has_left_it(project):
+    project.write(
+        "job.py",
+        """
+        import os, time
+        ROOT = os.path.dirname(__file__)
+        def away():
+            os.chdir("/")
+            open(f"{ROOT}/moved", "w").close()
+            while not os.path.exists(f"{ROOT}/seen"):
+                time.sleep(0.01)
+        def here():
+            open(f"{ROOT}/seen", "w").close()
+            return os.getcwd()
+        """,
+    )
+    project.flow("""
+        steps:
+          - {id: a, python: "job.py:away"}
+          - {id: b, needs: [], run: "until [ -e moved ]; do sleep 0.01; done"}
+          - {id: c, needs: [b], python: "job.py:here"}
+    """)
+    assert project.run()["output"] == str(project.root)

@@ -47,6 +47,9 @@ class Functions:
                 self._found[reference] = _function(module, source, name)
         return self._found[reference]
 
+    def forget(self) -> None:
+        self._found.clear()
+
     def _is_in_project(self, path: str) -> bool:
         path = os.path.abspath(path) + os.sep
         is_installed = "/site-packages/" in path or path.startswith(os.path.dirname(os.__file__) + os.sep)

@@ -62,6 +62,8 @@ def _plain(value: "Any", depth: int) -> "Any":
         return _list(value, depth + 1)
     name = type(value).__name__
     fix = next((fix for names, fix in _FIXES.items() if name in names.split()), None)
+    if hasattr(value, "__dataclass_fields__"):
+        fix = "return `dataclasses.asdict(...)`"
     raise _Unfit(
         f"a value of type {name}", fix or "return only dicts, lists, text, numbers, True, False and None"
     )

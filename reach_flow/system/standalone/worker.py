@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 
 _STOPS = (signal.SIGINT, signal.SIGTERM)
+_chdir = os.chdir
 
 
 class Worker:
@@ -37,6 +38,11 @@ class Worker:
             os.environ.clear()
             os.environ.update(environment)
         self._root = root
+        self._folder = ""
+        """The process's current one, or empty if that is in doubt."""
+        self._homes: dict[str, str] = {}
+        """Where each module's calls start: the folder that importing it left current."""
+        os.chdir = self._chdir_if_alone
         self._pid = os.getpid()
         self._functions = Functions(root, folder)
         self._streams = (MarkedLines("stdout", 1), MarkedLines("stderr", 2))
@@ -58,18 +64,41 @@ class Worker:
 
     def serve(self, calls: "Iterator[Call]") -> None:
         for call in calls:
-            self._return_to_root()
             self._send([self._answer(call)])
+        # Our other threads never end, and would keep the user's modules from flushing their open files.
+        self._functions.forget()
 
     def _serve_overflow(self) -> None:
         threads = Threads(self._answer, self._send)
         for calls in _messages(wire.OVERFLOW_DESCRIPTOR):
-            self._return_to_root()
             threads.add(calls)
 
-    def _return_to_root(self) -> None:
-        if not (self._busy_threads or self._awaiting_threads):
-            os.chdir(self._root)
+    def _enter(self, folder: str, thread: int) -> bool:
+        if folder != self._folder:
+            return self._move(folder)
+        if thread == self._main_thread:
+            # C code may have moved, or a step may have made the folder anew.
+            _chdir(folder)
+        return True
+
+    def _move(self, folder: "Any") -> bool:
+        """All threads have one current folder, so only a call that is alone may change it."""
+        # Before the count, so that a call which the count misses sees this.
+        self._folder = ""
+        if len(self._busy_threads) > 1:
+            return False
+        _chdir(folder)
+        self._folder = folder if folder == self._root else os.getcwd()
+        return True
+
+    def _chdir_if_alone(self, path: "Any") -> None:
+        if os.getpid() != self._pid:
+            _chdir(path)
+        elif not (os.path.samefile(path, ".") or self._move(path)):
+            raise RuntimeError(
+                "os.chdir would move the other calls in this process too. Use full paths, "
+                "or give the step a `timeout`, which gives each call a process of its own"
+            )
 
     def _answer(self, call: "Call") -> "Reply":
         number, reference, arguments, most_bytes = call
@@ -81,7 +110,10 @@ class Worker:
                 self._busy_threads.add(thread)
                 if self._is_interrupted:
                     raise KeyboardInterrupt
-                function = self._find(reference)
+                source = reference.rpartition(":")[0]
+                if not self._enter(self._homes.get(source, self._root), thread):
+                    return number, wire.NOT_CALLED, None, 0.0
+                function = self._find(reference, source)
                 started = thread_time()
                 value = self._call(function, reference, marshal.loads(arguments))
             finally:
@@ -99,9 +131,11 @@ class Worker:
         cpu_seconds = 0.0 if started is None else thread_time() - started
         return number, wire.INTERRUPTED if self._is_interrupted else kind, content, cpu_seconds
 
-    def _find(self, reference: str) -> "Callable[..., Any]":
+    def _find(self, reference: str, source: str) -> "Callable[..., Any]":
         try:
-            return self._functions.find(reference)
+            function = self._functions.find(reference)
+            self._homes.setdefault(source, self._folder or self._root)
+            return function
         finally:
             # Only now, so that the first module is imported on the main thread, as some must be.
             if not self._takes_overflow:
