@@ -15,6 +15,7 @@ from reach_flow.steps.run_command import (
     Launch,
     Shell,
     analyse,
+    check_first_line,
     check_shell_takes_values,
     launch_arguments,
     launch_script,
@@ -26,6 +27,7 @@ from reach_flow.system.processes import Finished, Processes
 from reach_flow.templates.shell.mentions import Mentions, find_mentions
 from reach_flow.templates.shell.programs import POSIX_SHELLS
 from reach_flow.templates.shell.rendering import check_places, without_nul
+from reach_flow.templates.shell.surprises import surprises
 
 _PLAIN_TERMINAL = {"NO_COLOR": "1", "TERM": "dumb"}
 _LOGGED_STDOUT_BYTES = 64 * 1024
@@ -130,13 +132,18 @@ class Run(StepKind, frozen=True, kw_only=True):
             _check_env(self.env or {})
             if self.limits:
                 launch = Launch(self.limits.around(launch.argv), launch.attachments)
+        if not isinstance(self.script, Spliced) or self.script.values:
+            for advice in surprises(*analyse(self.script)):
+                ctx.notice(advice)
         finished = await self._start(launch, encoding, confinement, ctx)
         stderr = finished.stderr.decode(encoding, "replace").rstrip("\n")
         extras: dict[str, Json] = {"stderr": stderr, "exit_code": finished.exit_code}
         if finished.exit_code not in ok_codes:
             output = finished.stdout.decode(encoding, "replace").rstrip("\n")
             starts_with_value = isinstance(self.script, Spliced) and not self.script.literals[0].strip()
-            raise exit_failure(finished.exit_code, output, extras, starts_with_value)
+            raise exit_failure(
+                finished.exit_code, output, extras, starts_with_value, self._may_stop_early(ctx)
+            )
         if lenient:
             return Outcome(finished.stdout.decode(encoding, "replace").rstrip("\n"), extras)
         try:
@@ -175,6 +182,12 @@ class Run(StepKind, frozen=True, kw_only=True):
         finally:
             await cleanup.aclose()
 
+    def _may_stop_early(self, ctx: StepContext) -> bool:
+        """Whether a failure may come from `-e`, and not from the script's own `exit` or only command."""
+        commands = analyse(self.script)[0].commands
+        exits = any(command.words and command.words[0].text == "exit" for command in commands)
+        return len(commands) > 1 and not exits and "-e" in self._shell(ctx).argv
+
     def _shell(self, ctx: StepContext) -> Shell:
         return parse_shell(self.shell or ctx.settings.shell or DEFAULT_SHELL)
 
@@ -207,6 +220,8 @@ class _Log:
 def _check_script(script: Spliced | list[Spliced], shell: str | list[str] | None, ctx: LoadContext) -> None:
     if isinstance(script, Spliced):
         is_empty = not script.values and not script.literals[0].strip()
+        if not ctx.is_written("shell") and script.literals[0].lstrip().startswith("#!"):
+            check_first_line(script, parse_shell(ctx.settings.shell or DEFAULT_SHELL))
         if script.values and (shell or not ctx.is_written("shell")):
             check_shell_takes_values(script, parse_shell(shell or ctx.settings.shell or DEFAULT_SHELL))
     else:

@@ -67,6 +67,18 @@ def check_shell_takes_values(source: Spliced, shell: Shell) -> None:
         raise refusal(f"a script for `{shell.program}`, which is not a POSIX shell,")
 
 
+def check_first_line(source: Spliced, shell: Shell) -> None:
+    """To the shell a `#!` line is a comment."""
+    line = source.literals[0].lstrip().partition("\n")[0].strip()
+    named = invocation(line[2:].split()).program if line.startswith("#!") else ""
+    if named and named != shell.program and not (named == "sh" and shell.program in POSIX_SHELLS):
+        raise StepError(
+            f"the script starts with `{line}`, but `{shell.program}` would run it",
+            fix="name the program in `shell`, or keep the script in a file and run that",
+            permanent=True,
+        )
+
+
 def launch_arguments(arguments: list[Spliced]) -> Launch:
     script, values = analyse(arguments)
     check_values(script, values)
@@ -84,7 +96,8 @@ def launch_script(source: Spliced, shell: Shell) -> Launch:
     # What is added stays on the first line, so that the shell's line numbers are the script's.
     if rendered.assignments:
         attachments.append(rendered.assignments)
-        text = f". /dev/fd/3; exec 3<&-; {text}"
+        # Without `-e` a shell would go on with every value empty, as behind a `sudo` that closed the file.
+        text = f". /dev/fd/3 || exit; exec 3<&-; {text}"
     if len(text) > _LONGEST_INLINE_SCRIPT and shell.program in POSIX_SHELLS:
         descriptor = 3 + len(attachments)
         attachments.append(f"exec {descriptor}<&-; {text}")

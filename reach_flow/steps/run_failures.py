@@ -12,13 +12,27 @@ _DETAIL_CHARACTERS = 4000
 _TOO_LONG = "pass a long value through `stdin`, or name the file that holds it: `steps.ID.output_file`"
 _NOT_FOUND = "check the program's name, and that it is installed and on PATH"
 _NOT_EXECUTABLE = "make it executable (`chmod +x`) with a `#!` line, or name its interpreter before it"
+_NOT_DELIVERED = (
+    "the shell could not read the step's values from descriptor 3; "
+    "move a wrapper such as `sudo` from `shell` into the script"
+)
+_STOPPED_EARLY = (
+    "the script ends at the first command that fails, as `grep` does with no match and `((i++))` at 0; "
+    "to go on, add `|| true`"
+)
 
 
-def exit_failure(code: int, output: str, extras: dict[str, Json], starts_with_value: bool) -> StepError:
+def exit_failure(
+    code: int, output: str, extras: dict[str, Json], starts_with_value: bool, stops_early: bool
+) -> StepError:
     stderr = extras["stderr"]
     fix = ""
     if "rgument list too long" in stderr[-_DETAIL_CHARACTERS:]:
         fix = _TOO_LONG
+    elif "/dev/fd/3: " in stderr[:_DETAIL_CHARACTERS]:
+        fix = _NOT_DELIVERED
+    elif code == 1 and stops_early and not stderr:
+        fix = _STOPPED_EARLY
     elif code == 127 and starts_with_value:
         fix = f"{_NOT_FOUND}; a value is one word, so to run it as a script add `| raw`"
     elif code == 127:

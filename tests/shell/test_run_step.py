@@ -40,6 +40,7 @@ def test_settings_beside_the_script(project):
     [
         ({"run": "printf 'why%s' not >&2; exit 7"}, ["exit code 7", "whynot"]),
         ({"run": "false | cat; echo on"}, ["exit code 1"]),
+        ({"run": "i=0; ((i++)); echo on"}, ["first command that fails", "`|| true`"]),
         ({"run": "kill -TERM $$"}, ["SIGTERM"]),
         ({"run": ["no-such-program"]}, ["was not found", "PATH"]),
         ({"run": "true", "cwd": "nowhere"}, ["nowhere does not exist"]),
@@ -143,3 +144,28 @@ def test_exporting_functions_exports_only_the_values_in_them(project):
     one_step(project, run=script)
     shown = project.cli("run", "w.yaml").stdout
     assert "=inside" in shown and "outside" not in shown
+
+
+@pytest.mark.parametrize("shell", ["bash", "sh"])
+def test_a_script_does_not_start_without_its_values(project, shell):
+    project.write("sudo", '#!/bin/sh\nexec "$@" 3<&-').chmod(0o755)
+    one_step(project, run="echo {{ 'build' }}/ > log", shell=f"./sudo {shell}")
+    project.run(code=1)
+    assert "from `shell` into the script" in project.stderr
+    assert project.lines() == []
+
+
+def test_a_first_line_that_names_another_program_is_a_fault(project):
+    script = "#!/usr/bin/env python3\nprint(6 * 7)"
+    one_step(project, run=script)
+    project.cli("run", "w.yaml", code=2)
+    assert "`bash` would run it" in project.stderr
+    steps = [{"run": "#!/bin/sh\n:"}, {"run": "#! /usr/bin/env bash\n:"}, {"run": script, "shell": "python3"}]
+    project.flow({"steps": [{"id": f"s{n}", **step} for n, step in enumerate(steps)]})
+    assert project.run()["output"] == "42"
+
+
+def test_a_value_that_looks_meant_for_the_shell_stays_data_and_is_pointed_out_once(project):
+    one_step(project, run='for x in {{ item }}; do echo "<$x>"; done', for_each=["a b", "c\nd"])
+    assert project.run()["output"] == ["<a b>", "<c\nd>"]
+    assert project.stderr.count("`for` takes text as one word") == 1

@@ -14,6 +14,7 @@ from reach_flow.templates.shell.programs import (
     xargs_fills_code,
 )
 from reach_flow.templates.shell.scanner import scan, scan_quoted
+from reach_flow.templates.shell.surprises import find_doubts
 from reach_flow.templates.shell.syntax import (
     HOLE,
     UNKNOWN,
@@ -47,6 +48,8 @@ def analyse_script(literals: tuple[str, ...]) -> Script:
             is_key = place == "an array subscript" and _declared(calls, "A")
             holes = _in_arithmetic(script, word, place)
             _require_integer([hole for hole in holes if not (is_key and hole.variable)], place)
+            for hole in word.holes:
+                hole.is_key = bool(is_key)
         for command, call in calls:
             _mark_code(script, command, call)
             _mark_builtin(script, call.program, command.words[call.start + 1 :])
@@ -55,6 +58,7 @@ def analyse_script(literals: tuple[str, ...]) -> Script:
         script.quoted_commands.extend(script.commands[own_commands:])
         del script.commands[own_commands:]
         script.exposed.extend(find_exposed(script))
+        script.doubts.extend(find_doubts(script))
     return script
 
 
@@ -68,6 +72,7 @@ def analyse_arguments(arguments: tuple[tuple[str, ...], ...]) -> Script:
         script.holes.extend(holes)
         script.commands[0].words.append(Word(HOLE.join(literals), holes))
     _mark_code(script, script.commands[0], _invocation(script.commands[0]))
+    script.doubts.extend(find_doubts(script))
     return script
 
 
@@ -117,7 +122,11 @@ def _mark_printed(calls: Sequence[tuple[Command, Invocation]]) -> None:
 
 def _in_arithmetic(script: Script, word: Word, place: str) -> list[Hole]:
     script.sinks.append(Sink("expansions" if place == "a descriptor" else "subscripts", place, word))
-    return word.printed_holes() + uses_by_name(script, word)
+    for hole in word.inner:
+        if hole.is_printed:
+            # A command may cut the number out of a date, so the text must get to it as it is.
+            hole.numeric_in = place
+    return word.own_holes() + uses_by_name(script, word)
 
 
 def _mark_code(script: Script, command: Command, call: Invocation) -> None:

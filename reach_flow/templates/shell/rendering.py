@@ -22,7 +22,7 @@ _INTEGER = re.compile(r"\s*[+-]?[0-9]{1,19}\s*", re.ASCII)
 # Arithmetic runs nothing without a name, and the script may cut `1.5` or `12:30` to an integer first.
 _WITHOUT_NAMES = re.compile(r"[\s\d.,:%/+-]*", re.ASCII)
 # Under `sh -a` every assignment would be exported, and so reach each child's environment.
-_WITHOUT_EXPORT = "case $- in *a*) set +a; __rf_export=1;; esac\n%s\n${__rf_export:+set -a}\n"
+_WITHOUT_EXPORT = "case $- in *a*) set +a; __rf_export=-a;; esac\n%s\n${__rf_export:+set} ${__rf_export-}\n"
 
 
 class Rendered(Struct, frozen=True):
@@ -46,7 +46,7 @@ def check_values(script: Script, values: Sequence[Json]) -> None:
     """Also refuse what shows only now: a value may be the `sh` or the `-c` that makes another one code."""
     check_places(script)
     for hole in script.holes:
-        if hole.numeric_in or hole.is_name:
+        if (hole.numeric_in and not hole.integer_in) or hole.is_name:
             _check_assigned(hole, values[hole.index])
     if len(values) > 1 or (values and isinstance(values[0], list)):
         for command in script.commands:
@@ -88,12 +88,15 @@ def render_script(source: Spliced) -> Rendered:
         if hole.quoting == "comment":
             continue
         if hole.integer_in:
-            value = _integer(value, hole.integer_in)
+            # As in `{{ year }}{{ month }}`.
+            follows_digits = literal[-1:].isdigit() or (not literal and hole.index > 0)
+            keeps_zeros = follows_digits or hole.is_key or hole.quoting == "range"
+            value = _integer_text(value, hole.integer_in, keeps_zeros)
         if hole.quoting == "arithmetic":
             # The brackets keep `a-{{ n }}` from reading `a--5`, and `${a:{{ n }}}` from reading `:-`.
-            parts.append(f"({value})" if value < 0 else str(value))
+            parts.append(f"({value})" if value.startswith("-") else value)
         elif hole.quoting == "range":
-            parts.append(str(value))
+            parts.append(value)
         elif hole.spreads and isinstance(value, list):
             parts.append(" ".join([refer(hole, as_text(element)) for element in value]))
         else:
@@ -125,10 +128,15 @@ def _integer(value: Json, place: str) -> int:
     return int(text)
 
 
+def _integer_text(value: Json, place: str, keeps_zeros: bool) -> str:
+    number, text = _integer(value, place), as_text(value).strip()
+    return text if keeps_zeros and text.isdigit() else str(number)
+
+
 def _check_assigned(hole: Hole, value: Json) -> None:
     for element in value if hole.spreads and isinstance(value, list) else [value]:
         if hole.numeric_in and not _WITHOUT_NAMES.fullmatch(as_text(element)):
-            _integer(element, f"{hole.numeric_in}, by way of a variable,")
+            _integer(element, f"{hole.numeric_in}, by way of a variable or command,")
         if hole.is_name and "[" in as_text(element):
             raise refusal("the name of a variable")
 

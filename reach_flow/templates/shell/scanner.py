@@ -74,7 +74,9 @@ class _Scanner(Cursor):
             elif redirect := self._match(_REDIRECT):
                 self._redirect(command, redirect[1])
             elif separator := self._match(_SEPARATOR):
-                command = self._end(command, separator[0])
+                # The `in` of a `case` may be on the next line.
+                if len(command.words) != 2 or command.words[0].text != "case" or separator[0] != "\n":
+                    command = self._end(command, separator[0])
                 in_pattern = in_pattern or separator[0] in (";;", ";&", ";;&")
             elif in_pattern:
                 in_pattern = not self._take(")") and (self._take("(") or self._word().text != "esac")

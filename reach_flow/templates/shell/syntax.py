@@ -1,5 +1,6 @@
 """The parts of a script that decide how a value can be passed."""
 
+import re
 from collections.abc import Iterator
 from typing import Literal, TypeAlias
 
@@ -32,10 +33,12 @@ class Hole(Struct, eq=False):
     """Its command may copy it to stdout."""
     integer_in: str = ""
     """The name of this place, if only an integer stays data in it."""
+    is_key: bool = False
+    """It may be the subscript of an associative array, where `08` is not `8`."""
     refused_in: str = ""
     """The name of this place, if nothing stays data in it."""
     numeric_in: str = ""
-    """The name of the arithmetic that it reaches through a variable, perhaps only in part."""
+    """The name of the arithmetic that it reaches through a variable or a command, perhaps only in part."""
     is_name: bool = False
     """It reaches `${!...}`, which evaluates a subscript."""
     variable: str = ""
@@ -115,6 +118,14 @@ class Sink(Struct, frozen=True):
     source: Word | Command
 
 
+class Doubt(Struct, frozen=True):
+    """A value that may not do what its writer expects, if its text shows this sign."""
+
+    index: int
+    sign: re.Pattern[str]
+    advice: str
+
+
 class Script(Struct, frozen=True):
     commands: list[Command] = []
     holes: list[Hole] = []
@@ -132,3 +143,4 @@ class Script(Struct, frozen=True):
     sinks: list[Sink] = []
     exposed: list[Sink] = []
     """The sinks that a value may reach by a route that cannot be followed exactly."""
+    doubts: list[Doubt] = []
