@@ -53,6 +53,9 @@ async def run_due(
                 results.append(await run_one(opened, for_tick))
             if results[-1].status in ("paused", "cancelled", "interrupted"):
                 break
+        # A call that runs nothing says nothing, since cron would mail it.
+        while results and agenda.remarks:
+            listener(Notice("", agenda.remarks.pop()))
         if results and agenda.schedule.keep is not None:
             from reach_flow.control.upkeep import prune_schedule
 

@@ -252,6 +252,8 @@ class StepKind(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Fields written beside the kind's key instead of under it, such as `with`."""
     template_files: ClassVar[tuple[str, ...]] = ()
     """Fields that name a file for `render_file`, whose references the loader checks."""
+    also_as_typed: ClassVar[tuple[tuple[str, str], ...]] = ()
+    """Fields, each with a private one that gets its value with numbers such as `1.10` as text, if any."""
     extras: ClassVar[tuple[str, ...]] = ()
     default_concurrency: ClassVar[int] = 1
     default_timeout: ClassVar[float | None] = None

@@ -41,6 +41,10 @@ class Http(StepKind, frozen=True, kw_only=True):
     @classmethod
     def check(cls, known: Mapping[str, Any], ctx: LoadContext) -> Iterator[SettingFault]:
         yield from _faults(known)
+        for name, value in (known.get("headers") or {}).items():
+            if variable := re.search(_SHELL_VARIABLE, value or ""):
+                fix = f"write {{{{ secrets.{variable[1]} }}}}, and list {variable[1]} in `secrets`"
+                yield SettingFault("headers", f"the header {name} would be sent with its $ as it stands", fix)
         given = [name for name in ("json", "body", "form", "files") if ctx.is_written(name)]
         if len(given) > 1 and given != ["form", "files"]:
             message = f"a request has one body, but this has `{given[0]}` and `{given[1]}`"
@@ -103,6 +107,3 @@ def _faults(settings: Mapping[str, Any]) -> Iterator[SettingFault]:
         elif _CONTROL.search((value or "").strip()):
             fix = "send such text in the body, or encode it with `| urlencode`"
             yield SettingFault("headers", f"the header {name} holds a line break or control character", fix)
-        elif "$" in (value or "") and (variable := re.search(_SHELL_VARIABLE, value)):
-            fix = f"write {{{{ secrets.{variable[1]} }}}}, and list {variable[1]} in `secrets`"
-            yield SettingFault("headers", f"the header {name} would be sent with its $ as it stands", fix)

@@ -33,7 +33,7 @@ _PARAMETERS = (
     "verbosity",
 )
 _FILE_NAME = r"[\w./-]+\.(j2|jinja2?|md|txt)"
-_SINGLE_BRACES = r"(?<![{$])\{(item|row|[^\W\d]\w*[.\[][^\s{}]*[\w\]])\}"
+_SINGLE_BRACES = r"(?<![{$])\{(item|row|(?:item|row|inputs|steps)[.\[][^\s{}]*[\w\]])\}"
 _NOT_EXTRA = {
     "model": "use the step's `model`",
     "messages": "use the step's `messages`",

@@ -38,9 +38,10 @@ class Write(StepKind, frozen=True, kw_only=True):
     sheet: str | None = None
     append: bool = False
     _data_as_typed: Json = None
-    """From the loader: `data` with numbers such as `1.10` as text, if it has any."""
+    """Only the rendered path tells whether `1.10` is a number or text."""
 
     shorthand: ClassVar[str] = "path"
+    also_as_typed: ClassVar[tuple[tuple[str, str], ...]] = (("data", "_data_as_typed"),)
     changes_world: ClassVar[bool] = True
 
     @classmethod

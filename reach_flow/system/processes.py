@@ -82,7 +82,7 @@ class Processes:
             raise child.start_error
         if was_interrupted:
             raise Stopped
-        return Finished(child.exit_code, b"".join(stdout.chunks), b"".join(stderr.chunks))
+        return Finished(child.exit_code, stdout.take(), stderr.take())
 
     def interrupt(self, signal_number: int) -> None:
         unfinished = {child for child in self._running if not child.ended.done()}
@@ -106,6 +106,11 @@ class _Capture:
         self._progress = progress
         self._lines = LineBuffer()
         self._error: Exception | None = None
+
+    def take(self) -> bytes:
+        """Its pipe refers back to it, so the chunks would stay until the next garbage collection."""
+        chunks, self.chunks = self.chunks, []
+        return b"".join(chunks)
 
     def raise_any_error(self) -> None:
         if self._error:

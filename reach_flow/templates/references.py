@@ -12,6 +12,7 @@ _BOUND_BY_JINJA = {"loop", "caller", "varargs", "kwargs", "self", "super"}
 _GUARDS = {"default", "d", "defined", "undefined"}
 _INSTEAD_OF_FILTER = {
     **dict.fromkeys(("split", "startswith", "endswith", "strip"), "it is a method of text: x.{name}(...)"),
+    "quote": "remove it: `run` passes every value as data",
     **dict.fromkeys(("merge", "combine"), "write dict(first, **second)"),
 }
 

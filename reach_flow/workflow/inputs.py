@@ -1,5 +1,6 @@
 """A workflow's `inputs`: how they are declared, and how given values become typed ones."""
 
+import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -108,8 +109,9 @@ def _read_input(reader: Reader, name: str, node: Node) -> Input:
         keys = reader.mapping(node, f'the input "{name}"', INPUT_KEYS)
     else:
         keys = {"default": node} if node.text != "" or node.value is not None else {}
-        if node.text in (*INPUT_TYPES, "str", "int", "float", "bool"):
-            fix = "write {type: ...} for a type, or {default: ...} if that text is meant"
+        is_bare = reader.source.text[node.start : node.end] == node.text
+        if is_bare and node.text in (*INPUT_TYPES, "str", "int", "float", "bool"):
+            fix = "write {type: ...} for a type, or put quotes around it if that text is meant"
             reader.fault(
                 node, f'this makes the text "{node.text}" the default of "{name}", not its type', fix
             )
@@ -140,6 +142,8 @@ def _read_input(reader: Reader, name: str, node: Node) -> Input:
     value = default and reader.parsed(
         default, f'the default of "{name}"', spec.typed, spec.as_written(default)
     )
+    if type_name == "path" and value:
+        value = os.path.expanduser(value)
     return Input(spec.position, type_name, spec.required, value, choices, description)
 
 

@@ -91,11 +91,9 @@ class LeafLoader:
                 self._reader.key_fault(
                     step, name, f"`{name}` needs `{key}`", f"write `{name}: {{{key}: ...}}`"
                 )
-        # Only once its path is rendered does `write` know whether `1.10` is a number or text.
-        if name == "write" and (data := nodes.get("data")):
-            typed = data.with_numbers_as_typed()
-            if typed is not data:
-                values["_data_as_typed"] = self._compiler.value(typed)
+        for key, private_key in kind.also_as_typed:
+            if key in nodes and (typed := nodes[key].with_numbers_as_typed()) is not nodes[key]:
+                values[private_key] = self._compiler.value(typed)
         if len(self._reader.faults) > faults:
             return Leaf(name, kind, Computed(lambda scope: None))
         return Leaf(name, kind, _settings(kind, values, bool(names)), kind.may_be_effect(known, self))

@@ -60,3 +60,8 @@ def test_inputs_come_from_a_file_and_from_other_sessions(project):
     project.write("next.yaml", "inputs: {x: {type: object}}\nsteps: [{id: b, set: '{{ inputs.x }}'}]")
     for source in ("abc", "abc/a"):
         assert project.json("run", "next.yaml", "--input-from", f"x={source}")["output"] == first
+
+
+def test_a_default_path_may_start_at_the_home_folder(project):
+    project.flow("{inputs: {out: {type: path, default: ~/b}}, steps: [{id: a, set: '{{ inputs.out }}'}]}")
+    assert project.run()["output"] == f"{project.env['HOME']}/b"

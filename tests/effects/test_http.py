@@ -148,3 +148,8 @@ def test_connections_are_pooled_and_an_effect_lost_on_one_is_not_resent(project,
         project, {"url": "{{ env.URL }}/{{ item }}", "method": "PUT"}, code=3, for_each=list("abc"), once=True
     )
     assert (len(server.requests), len(connections)) == (3, 1)
+
+
+def test_a_value_that_looks_like_a_shell_variable_stays_text_in_a_header(project, server):
+    fetch(project, {"url": "{{ env.URL }}", "headers": {"X-Note": "{{ inputs.v }}"}}, value="see $HOME")
+    assert server.requests[0].headers["X-Note"] == "see $HOME"

@@ -158,12 +158,14 @@ def test_a_time_at_the_end_of_the_calendar_is_a_bad_command_line(project):
         assert "not in the years" in project.cli("plan", "w.yaml", "--at", time_given, code=2).stderr
 
 
-def test_a_plan_names_the_tick_that_holds_up_the_rest(project):
+def test_a_plan_and_a_run_name_the_tick_that_holds_up_the_rest(project):
     project.flow("{schedule: {cron: '@daily', catch_up: all}, steps: [{id: a, run: exit 1}]}")
     project.run("--at", "2026-01-01", code=1)
     plan = ("plan", "w.yaml", "-s", "abc", "--at")
     assert "holds up" not in project.cli(*plan, "2026-01-01T12:00").stdout
     assert "abc@2026-01-01T00:00 holds up later ticks" in project.cli(*plan, "2026-01-03").stdout
+    project.run("--at", "2026-01-03", code=1)
+    assert "abc@2026-01-01T00:00 holds up later ticks" in project.stderr
 
 
 def test_resuming_a_finished_tick_does_not_suggest_a_schedule(project):
