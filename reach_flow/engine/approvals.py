@@ -78,7 +78,8 @@ async def decided(
         "inputs": run.secrets.hide(declarations),
     }
     asked["deadline"] = None if expires is None else asked["at"] + expires
-    await ctx.remember(asked)
+    if asked != ctx.remembered:
+        await ctx.remember(asked)
     decision = answer_to(run.journal.database, run.journal.session.number, ctx.address, asked["id"])
     if decision is None and not _has_expired(asked):
         decision = await _ask_now(ctx, asked, declared)

@@ -59,7 +59,8 @@ async def retried(visit: Visit, first_error: StepError, attempt: Callable[[], Aw
 
     def announce(state: "RetryCallState") -> None:
         run, seconds = visit.run, state.upcoming_sleep
-        message = run.secrets.mask(_error_of(state).message)
+        # tenacity's state is a cycle, and would keep the attempt's frames with all their data.
+        message = run.secrets.mask(_error_of(state).with_traceback(None).message)
         run.journal.log(visit.address, "engine", f"attempt {state.attempt_number} failed: {message}")
         run.emit(Retrying(visit.address, message, state.attempt_number, seconds))
 

@@ -16,6 +16,7 @@ async def walk_block(outer: Visit, block: Block, walk_step: Callable[[Visit], Aw
     visible: Steps = outer.scope["steps"]
     results: dict[int, Result] = {}
     waiting_for = [len(step.needs) for step in steps]
+    readers_left = list(map(len, block.followers))
     ready = [place for place, step in enumerate(steps) if not step.needs]
     steering, pinned = outer.run.steering, _pinned(outer, block)
     running: dict[asyncio.Future[Result], int] = {}
@@ -38,6 +39,10 @@ async def walk_block(outer: Visit, block: Block, walk_step: Callable[[Visit], Aw
 
     def end(place: int, result: Result) -> None:
         results[place] = visible.own[steps[place].id] = result
+        for need in steps[place].needs:
+            readers_left[need] -= 1
+            if not readers_left[need]:
+                results[need].release()
         if not result.lets_pass:
             outer.halted = outer.halted or result.failure is not None
             return

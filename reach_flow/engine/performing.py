@@ -32,7 +32,8 @@ async def perform(ctx: Context, attempt: Attempt) -> Sealed | StepError | None:
         if error.extras and (use := ctx.visit.run.vault.uses.get(ctx.address)):
             with ctx.visit.run.secrets.also(use.parts):
                 error.extras = ctx.visit.run.secrets.hide(error.extras)
-        return error
+        # Its frames hold it in turn, and would keep the attempt's data until a garbage collection.
+        return error.with_traceback(None)
     except Stopped:
         return None
 

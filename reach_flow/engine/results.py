@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _UNREAD: Any = object()
+_LARGE_BYTES = 1 << 20
 
 
 class Failure(Struct, gc=False):
@@ -61,6 +62,9 @@ class Result(Mapping[str, Json]):
         if self.run.vault.reads == reads:
             self._output = output
         return output
+
+    def release(self) -> None:
+        """Gives up what is large and can be read again."""
 
     def view(self, name: str, make: Callable[[], T]) -> T:
         """Something made from this result, kept for the next template unless it holds a secret output."""
@@ -113,6 +117,10 @@ class Stored(Result):
 
     __slots__ = ("checkpoint",)
     checkpoint: Checkpoint
+
+    def release(self) -> None:
+        if self.checkpoint.size > _LARGE_BYTES:
+            self._output = _UNREAD
 
     def _read_output(self) -> Json:
         return self.run.stored(self.checkpoint, "output")

@@ -73,6 +73,8 @@ def read_inputs(reader: Reader, node: Node | None) -> dict[str, Input]:
 
 def inputs_from_data(declarations: Mapping[str, Json]) -> dict[str, Input]:
     """The same from declarations that are already rendered. Raises `StepError`."""
+    if not declarations:
+        return {}
     reader = Reader(Source("inputs", as_text(declarations)), [])
     declared = read_inputs(reader, reader.root)
     for fault in reader.faults:

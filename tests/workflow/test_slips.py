@@ -129,7 +129,7 @@ def test_what_only_looks_like_a_slip_is_accepted(project):
         steps:
           - {id: a, set: 1, output_schema: {type: integer, nullable: true, example: 1, x-unit: number}}
           - {id: b, set: "${{ steps.a.output }} {{ dict(steps.a).status }}"}
-          - {id: c, when: false, llm: {model: openai/gpt-4o, prompt: 'Give {"a.b": 1} or {label} or {user.name}.'}}
+          - {id: c, when: false, llm: {model: openai/gpt-4o, prompt: '{"a.b": 1} {label} {user.name}'}}
           - {id: d, when: false, llm: {model: openai/gpt-4o, prompt: "{% raw %}{row.text}{% endraw %}"}}
         outputs: "{{ steps.b.output }}"
     """)
