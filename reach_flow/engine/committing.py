@@ -129,6 +129,7 @@ def _record_files(ctx: Context, checkpoint: Checkpoint, changes_nothing: bool) -
         return
     nearby = visit.made_nearby()
     touched = files.compare(watch, ctx.writes, nearby)
+    sketches = files.sketches(touched)
     before = decode_touched(checkpoint.files) if checkpoint.files else _NO_FILES
     if checkpoint.is_finished:
         if touched.made:
@@ -138,8 +139,8 @@ def _record_files(ctx: Context, checkpoint: Checkpoint, changes_nothing: bool) -
         if not changes_nothing:
             checkpoint.mark = checkpoint.sequence if ctx.writes else 0
         if touched.changed and not ctx.is_periodic:
-            touched.left = files.as_left(watch, touched, ctx.fingerprint or b"")
+            touched.left = files.as_left(watch, touched, sketches, ctx.fingerprint or b"", visit.run.may_ask)
         checkpoint.files = None if touched == _NO_FILES else encode(touched)
     elif checkpoint.files:
         checkpoint.files = encode(structs.replace(before, intended={}))
-    files.record(checkpoint, watch, touched, nearby)
+    files.record(checkpoint, watch, touched, sketches, nearby)

@@ -1,9 +1,14 @@
 """What the tracker notes about files during one walk."""
 
+from typing import TypeAlias
+
 from msgspec import Struct
 
 from reach_flow.store.checkpoint import Checkpoint
 from reach_flow.system.file_states import Signature
+
+Sketches: TypeAlias = dict[str, str | None]
+"""The files that a step wrote, just after it ran."""
 
 
 class Watch(Struct, gc=False):

@@ -285,5 +285,4 @@ class Restoring:
 
 
 def _changed_by(checkpoint: Checkpoint) -> tuple[str, ...]:
-    touched = decode_touched(checkpoint.files or b"{}")
-    return (*touched.made, *touched.appended, *touched.changed)
+    return decode_touched(checkpoint.files or b"{}").written

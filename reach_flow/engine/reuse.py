@@ -30,6 +30,10 @@ class Touched(Struct, omit_defaults=True):
     intended: dict[str, str | None] = {}
     """What an attempt that is under way set out to write, as it was before."""
 
+    @property
+    def written(self) -> tuple[str, ...]:
+        return (*self.made, *self.appended, *self.changed)
+
 
 decode_touched = json.Decoder(Touched).decode
 

@@ -6,6 +6,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
 from reach_flow.core.errors import Stopped
@@ -27,6 +28,7 @@ from reach_flow.engine.vault import Vault
 from reach_flow.store.checkpoint import Checkpoint
 from reach_flow.store.journal import Journal
 from reach_flow.store.spending import Booking, record_call
+from reach_flow.workflow.definition import Leaf
 from reach_flow.workflow.project import Project
 
 if TYPE_CHECKING:
@@ -100,6 +102,15 @@ class Run:
         self._noticed: set[str] = set()
         self._explained: set[tuple[type[RunsAgain], str]] = set()
         self._reasons: defaultdict[tuple[type[RunsAgain], str], Counter[str]] = defaultdict(Counter)
+
+    @cached_property
+    def may_ask(self) -> bool:
+        """Whether the workflow has an approval, or an agent whose tools may need one."""
+        assert self.root
+        bodies = (step.body for step in self.root.step.plain_steps())
+        return any(
+            isinstance(body, Leaf) and (body.kind.asks_person or body.kind.tools_field) for body in bodies
+        )
 
     def stored(self, checkpoint: Checkpoint, field: str) -> Json:
         data = self.journal.read(checkpoint, field)

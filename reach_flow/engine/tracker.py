@@ -11,7 +11,7 @@ from reach_flow.core.kind import Basis
 from reach_flow.core.names import counted
 from reach_flow.core.secrets import Secrets
 from reach_flow.core.values import digest, encode
-from reach_flow.engine.file_notes import Rewrite, Touch, Watch
+from reach_flow.engine.file_notes import Rewrite, Sketches, Touch, Watch
 from reach_flow.engine.reuse import Touched, decode_touched
 from reach_flow.engine.upstream import Mark
 from reach_flow.store.checkpoint import Checkpoint, OwnChange
@@ -139,14 +139,19 @@ class FileTracker:
             left=touched.left,
         )
 
-    def as_left(self, watch: Watch, touched: Touched, fingerprint: bytes) -> dict[str, str | None]:
+    def sketches(self, touched: Touched) -> Sketches:
+        return {path: self._states.sketch(path, touched.made.get(path)) for path in touched.written}
+
+    def as_left(
+        self, watch: Watch, touched: Touched, sketches: Sketches, fingerprint: bytes, may_ask: bool
+    ) -> dict[str, str | None]:
         left: dict[str, str | None] = {}
         for path in touched.changed:
             if path in touched.replaced and not touched.removed:
-                # Even a large one is read, since the step has just spent as long on writing it.
-                left[path] = self._states.content(path)
+                # An approval that is added later makes do with the sketch, which at worst has it asked again.
+                left[path] = self._states.sharpen(path, sketches[path]) if may_ask else sketches[path]
             elif path not in watch.adds_to:
-                left[path] = self._states.sketch(path)
+                left[path] = sketches[path]
             elif path in self.makers or path in self.rewrites:
                 # What it added is known by what it was made from. Any other such file is a log.
                 left[path] = digest(fingerprint + encode([touched.read, touched.named]))
@@ -210,21 +215,24 @@ class FileTracker:
             ]
         return touched
 
-    def record(self, checkpoint: Checkpoint, watch: Watch, touched: Touched, made: list[str]) -> None:
+    def record(
+        self, checkpoint: Checkpoint, watch: Watch, touched: Touched, sketches: Sketches, made: list[str]
+    ) -> None:
         # An input that was moved away and turns up again is a new input. Anything else is somebody's output.
         self._removed.update(path for path in touched.removed if path not in self._seen)
-        for path in {*touched.changed, *touched.made, *touched.appended}:
+        for path, state in sketches.items():
             is_afresh = checkpoint.is_finished and path in touched.made and path not in self._touched
-            self._record(
+            change = OwnChange(
                 path,
+                state,
                 checkpoint.address,
                 checkpoint.sequence,
                 checkpoint.mark,
-                path in watch.absent,
-                is_afresh,
-                path in watch.murky,
-                path in touched.replaced and path not in self.makers,
+                created=path in watch.absent,
+                restarted=checkpoint.sequence if is_afresh else 0,
+                murky=path in watch.murky,
             )
+            self._record(change, is_whole=is_afresh or (path in touched.replaced and path not in self.makers))
         if checkpoint.is_finished:
             self._follow(checkpoint, touched, watch.adds_to, made)
 
@@ -239,7 +247,7 @@ class FileTracker:
     def sweep(self, address: str, made: Sequence[str]) -> None:
         """Put down to a loop what its items did to files made before it."""
         for path in self._differing(made):
-            self._record(path, address, self._journal.tick(), 0, is_murky=True)
+            self._record_unseen(path, address)
         self.pass_by(address)
 
     def finish(self) -> None:
@@ -249,7 +257,7 @@ class FileTracker:
                 self._own_up_if_gone(path)
         for path in self._removed:
             if self.exists(path) and not self.own_change(path):
-                self._record(path, "", self._journal.tick(), 0, is_murky=True)
+                self._record_unseen(path)
 
     def report_excuses(self) -> None:
         for step, paths in self._excused.items():
@@ -296,7 +304,7 @@ class FileTracker:
 
     def _own_up_if_gone(self, path: str) -> None:
         if not self.exists(path) and not self.own_change(path):
-            self._record(path, "", self._journal.tick(), 0, is_murky=True)
+            self._record_unseen(path)
 
     def _names(self, paths: Sequence[str]) -> list[str]:
         return [self.name(path) for path in paths if path and not path.startswith(self._untracked)]
@@ -324,47 +332,36 @@ class FileTracker:
             change = self._journal.own_changes.get(path)
             if path not in self._touched and change and change.created and path not in self._names(adds_to):
                 self.producers[path] = checkpoint
-        for path in (*touched.made, *touched.appended, *touched.changed):
+        for path in touched.written:
             self._touched.add(path)
             if path in self.makers:
                 self.touches.append(Touch(path, checkpoint, path in touched.made))
 
-    def _record(
-        self,
-        path: str,
-        address: str,
-        sequence: int,
-        mark: int,
-        created: bool = False,
-        is_afresh: bool = False,
-        is_murky: bool = False,
-        is_replaced: bool = False,
-    ) -> None:
-        earlier = self._journal.own_changes.get(path)
-        change = OwnChange(path, self._states.sketch(path), address, sequence, mark, created, 0, is_murky)
-        if earlier:
-            change.created, change.restarted, change.murky = (
-                earlier.created,
-                earlier.restarted,
-                is_murky or earlier.murky,
-            )
-        if is_afresh:
-            change.restarted = sequence
-        is_whole = is_afresh or is_replaced
-        change.murky = change.murky and not is_whole
-        change.holds_effect = change.state is not None and (
-            address in self._journal.effects or bool(earlier and earlier.holds_effect and not is_whole)
-        )
+    def _record_unseen(self, path: str, address: str = "") -> None:
+        """A change that no step was seen to make."""
+        sketch, now = self._states.sketch(path), self._journal.tick()
+        self._record(OwnChange(path, sketch, address, now, 0, created=False, restarted=0, murky=True))
+
+    def _record(self, change: OwnChange, is_whole: bool = False) -> None:
+        """What is known of the file's past carries over, apart from what writing it whole has wiped."""
+        if earlier := self._journal.own_changes.get(change.path):
+            change.created, change.restarted = earlier.created, change.restarted or earlier.restarted
+            change.murky, change.holds_effect = change.murky or earlier.murky, earlier.holds_effect
+        if is_whole:
+            change.murky = change.holds_effect = False
+        is_effect = change.address in self._journal.effects
+        change.holds_effect = change.state is not None and (is_effect or change.holds_effect)
         self._journal.save_own_change(change)
-        self._changers.add(address)
-        if path in self._seen:
-            self._seen[path] = self._states.signature(path)
+        self._changers.add(change.address)
+        if change.path in self._seen:
+            self._seen[change.path] = self._states.signature(change.path)
 
     def _settle_cut_off(self, checkpoint: Checkpoint, touched: Touched) -> None:
         """A write that was cut off may have landed, but has not removed its file."""
         if touched.intended:
             for path, before in touched.intended.items():
                 if self.exists(path) and not self.matches(path, before):
-                    self._record(path, checkpoint.address, self._journal.tick(), 0, before is None)
+                    sketch, now = self._states.sketch(path), self._journal.tick()
+                    self._record(OwnChange(path, sketch, checkpoint.address, now, 0, not before, 0, False))
             checkpoint.files = encode(structs.replace(touched, intended={}))
             self._journal.save_state(checkpoint)

@@ -82,10 +82,14 @@ class FileStates:
         """Whether the file has at most grown since `tail` was taken."""
         return self.tail(name, int(tail.partition(":")[0])) == tail
 
-    def sketch(self, name: str) -> str | None:
+    def sketch(self, name: str, content: str | None = None) -> str | None:
         """The content of a small file; of a large one, only what tells whether it is touched again."""
         signature = self.signature(name)
-        return f"~{signature}" if signature and signature[0] > _SMALL_BYTES else self.content(name)
+        return f"~{signature}" if signature and signature[0] > _SMALL_BYTES else content or self.content(name)
+
+    def sharpen(self, name: str, sketch: str | None) -> str | None:
+        """The content, of a file that has just been sketched."""
+        return self.content(name) if sketch and sketch[0] == "~" else sketch
 
     def matches(self, name: str, state: str | None) -> bool:
         """Whether the file is as it was when `content` or `sketch` gave this."""
