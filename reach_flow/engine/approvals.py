@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from reach_flow.core import addresses
 from reach_flow.core.errors import StepError, Waiting
+from reach_flow.core.names import listed
 from reach_flow.core.secrets import Unreadable
 from reach_flow.core.units import format_time
 from reach_flow.core.values import Json, digest
@@ -71,12 +72,13 @@ async def decided(
     ctx: "Context", message: str, declarations: Mapping[str, Json], expires: float | None
 ) -> Json:
     run, declared = ctx.visit.run, inputs_from_data(declarations)
+    message += _about_spent_effects(ctx.visit)
     asked = ctx.remembered or {
         "id": os.urandom(8).hex(),
         "at": time.time(),
-        "message": run.secrets.mask(message),
         "inputs": run.secrets.hide(declarations),
     }
+    asked["message"] = run.secrets.mask(message)
     asked["deadline"] = None if expires is None else asked["at"] + expires
     if asked != ctx.remembered:
         await ctx.remember(asked)
@@ -112,6 +114,33 @@ async def decided(
         "comment": decision.comment,
         "inputs": values,
     }
+
+
+def _about_spent_effects(visit: "Visit") -> str:
+    """A yes does not send the changed data, and a no takes nothing back, so the person must be told."""
+    spent = list(_spent_after(visit)) if visit.run.journal.effects and visit.since is None else []
+    if not spent:
+        return ""
+    return f" (already done, and not repeated without --rerun, whatever you decide: {listed(spent)})"
+
+
+def _spent_after(visit: "Visit") -> Iterator[str]:
+    """The steps that wait for this one and hold an effect that has happened; of a loop, the same item."""
+    with_spent = visit.run.effects.steps_with_spent
+    for inner in visit.and_those_around():
+        if not (inner.block and inner.parent):
+            continue
+        ids, rest = with_spent(inner.parent.address), visit.address.removeprefix(inner.address)
+        item = addresses.keys_of(rest)[0] if rest.startswith("[") else None
+        for step in inner.block.steps:
+            if step.id in ids and any(each is inner.step for each in inner.block.needed_by(step)):
+                address = addresses.of_step(inner.parent.address, step.id)
+                if not step.loop:
+                    yield f"the effects in {address}" if step.block else address
+                elif item is None:
+                    yield f"the finished items of {address}"
+                elif item in with_spent(address):
+                    yield address + item
 
 
 def _has_expired(asked: Json) -> bool:

@@ -123,3 +123,38 @@ def test_ctrl_c_at_the_question_decides_nothing(project, terminal):
     assert run.end() == 130
     project.cli("approve", "abc")
     project.run()
+
+
+def test_a_question_says_that_the_effect_after_it_will_not_be_repeated(project):
+    project.flow("""
+        steps:
+          - {id: before, once: true, run: "true"}
+          - {id: ok, approval: Pay 10}
+          - {id: pay, once: true, run: echo 10 >> log}
+    """)
+    assert "already done" not in project.run(code=3)["waiting"][0]["reason"]
+    project.cli("approve", "abc")
+    project.run()
+    project.edit("w.yaml", "10", "20")
+    assert project.run(code=3)["waiting"][0]["reason"].endswith("whatever you decide: pay)")
+    assert "already done" not in project.run("--rerun", "pay", code=3)["waiting"][0]["reason"]
+
+
+@pytest.mark.parametrize(
+    ("steps", "effect"),
+    [
+        ("{id: ok, LOOP, steps: [{id: ask, ASK}, {id: pay, PAY}]}", "ok[a].pay"),
+        ("{id: ok, LOOP, ASK}, {id: pay, LOOP, PAY}", "pay[a]"),
+    ],
+)
+def test_in_a_loop_only_an_item_that_was_sent_says_so(project, steps, effect):
+    steps = steps.replace("LOOP", "for_each: [a]").replace("ASK", "approval: Pay 10")
+    project.flow(f"steps: [{steps.replace('PAY', 'once: true, run: echo')}]")
+    project.run(code=3)
+    project.cli("approve", "abc")
+    project.run()
+    project.edit("w.yaml", "[a]", "[a, b]")
+    project.edit("w.yaml", "10", "20")
+    sent, new = (each["reason"] for each in project.run(code=3)["waiting"])
+    assert sent.endswith(f": {effect})")
+    assert new.endswith("Pay 20")
