@@ -11,6 +11,7 @@ from reach_flow.core.values import encode
 from reach_flow.engine.committing import commit, void
 from reach_flow.engine.context import Context
 from reach_flow.engine.fingerprints import with_rules_of
+from reach_flow.engine.lost_files import lost_file, note_lasting
 from reach_flow.engine.once import attempt_once, read_again
 from reach_flow.engine.performing import attempt_plainly, perform
 from reach_flow.engine.preparing import prepare, reveal
@@ -39,6 +40,7 @@ async def checkpointed(visit: Visit, leaf: Leaf) -> Result:
     kept = finished if finished and not finished.void else None
     is_final = visit.since is not None or not leaf.kind.asks_person
     if kept and visit.rerun == "never" and is_final and not visit.step.conduct.secret:
+        note_lasting(visit, kept)
         return reuse(visit, kept)
     if run.verdict and not visit.address.startswith(addresses.HOOKS):
         return reuse(visit, kept) if kept else visit.unfinished()
@@ -54,7 +56,9 @@ async def checkpointed(visit: Visit, leaf: Leaf) -> Result:
             raise
         return await commit(ctx, error)
     if ctx.once and (effect := run.effects.find_spent(ctx, kept)):
-        return await _without_repeating(ctx, effect, kept)
+        result = await _without_repeating(ctx, effect, kept)
+        note_lasting(visit, run.journal.checkpoints[visit.address], ctx.basis)
+        return result
     if finished is None:
         return await _execute(ctx, _why_unfinished(ctx.old) if visit.since is None else _FIRST_TIME)
     touched = decode_touched(finished.files) if finished.files else None
@@ -67,7 +71,9 @@ async def checkpointed(visit: Visit, leaf: Leaf) -> Result:
         _accept(ctx, finished, touched)
     if run.plan and (unsure := run.plan.doubt_reuse(ctx, touched)):
         return unsure
-    if touched and not finished.by_hand:
+    if finished.by_hand:
+        note_lasting(visit, finished)
+    elif touched:
         run.files.reuse(finished, touched, verdict.excused, ctx.basis.adds_to, visit.made_nearby())
     return reuse(visit, finished, verdict)
 
@@ -79,7 +85,7 @@ def reuse(visit: Visit, checkpoint: Checkpoint, verdict: Verdict = REUSE) -> Res
         run.journal.save_state(checkpoint)
     if visit.step.conduct.secret:
         run.vault.meet(checkpoint)
-    run.files.pass_by(visit.address)
+    run.files.writers.pass_by(visit.address)
     status, failure = "skipped" if checkpoint.by_hand == "skipped" else "succeeded", None
     # A second walk meets what the first one ran.
     if checkpoint.sequence <= run.began:
@@ -125,7 +131,14 @@ def _present(ctx: Context, checkpoint: Checkpoint) -> Present:
     )
     if visit.rerun == "never":
         return Present(checkpoint.fingerprint or b"", Mark(), False, is_due=is_due)
-    return Present(ctx.fingerprint or b"", visit.upstream.latest, ctx.follows_writers, ctx.sources, is_due)
+    return Present(
+        ctx.fingerprint or b"",
+        visit.upstream.latest,
+        ctx.follows_writers,
+        ctx.sources,
+        is_due,
+        visit.is_alone,
+    )
 
 
 async def _without_repeating(ctx: Context, effect: Effect, kept: Checkpoint | None) -> Result:
@@ -170,6 +183,8 @@ async def _execute(ctx: Context, verdict: Verdict) -> Result:
         ctx.note = old.note
     if visit.upstream.is_trial and ctx.is_lasting:
         return run.steering.pause(visit, "which follows a loop that --limit tries out")
+    if visit.since is None and run.files.writers.lasting and (error := lost_file(ctx, verdict)):
+        return await _refuse(ctx, error)
     if visit.since is None and run.restoring.is_needed(ctx):
         return visit.unfinished()
     if (old or visit.policy.cache is not None) and (recalled := recall(ctx)):
@@ -200,6 +215,16 @@ async def _execute(ctx: Context, verdict: Verdict) -> Result:
         return visit.unfinished()
     except StepError as error:
         return await commit(ctx, error)
+
+
+async def _refuse(ctx: Context, error: StepError) -> Result:
+    visit = ctx.visit
+    if not (ctx.old and ctx.old.is_finished):
+        return await commit(ctx, error)
+    # Its checkpoint cannot be made again, so it stays for when the edit is undone.
+    error.fix = f"to keep the result that it has, add --keep {addresses.plain(ctx.address)}; {error.fix}"
+    result = visit.run.settled[ctx.address] = Result(visit.run, "failed", visit.upstream, visit.report(error))
+    return result
 
 
 async def _work(ctx: Context) -> Result:

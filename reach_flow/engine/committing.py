@@ -111,7 +111,7 @@ def _save_finished(ctx: Context, checkpoint: Checkpoint, outcome: Sealed | StepE
         checkpoint.output, checkpoint.extras = None, run.secrets.seal(extras) if extras else None
     checkpoint.void, checkpoint.by_hand = None, ctx.by_hand
     run.journal.save(checkpoint)
-    run.files.pass_by(ctx.address)
+    run.files.writers.pass_by(ctx.address)
     if is_secret:
         run.vault.meet(checkpoint)
     if ctx.cache_key and checkpoint.status == "succeeded" and not ctx.is_recalled:

@@ -31,10 +31,3 @@ class Touch(Struct, gc=False):
     path: str
     checkpoint: Checkpoint
     replaces: bool
-
-
-class Rewrite(Struct, gc=False):
-    """A step's writing of a whole file that it does not declare."""
-
-    checkpoint: Checkpoint
-    passed_before: int

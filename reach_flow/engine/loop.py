@@ -49,7 +49,7 @@ class LoopWalk:
 
     async def walk(self) -> Result:
         visit, run = self._visit, self._run
-        clock, made_before, touches = run.journal.clock, visit.made_nearby(), len(run.files.touches)
+        clock, made_before, touches = run.journal.clock, visit.made_nearby(), len(run.files.writers.touches)
         visit.begin("loop")
         await self._record_keys()
         run.emit(LoopStarted(visit.address, visit.in_loop, self._progress))
@@ -68,15 +68,16 @@ class LoopWalk:
         result = self._result()
         if run.journal.clock > clock:
             run.files.sweep(visit.address, made_before)
-        run.files.pass_by(visit.address)
+        run.files.writers.pass_by(visit.address)
         made_before += self._made
         if (
             visit.policy.max_concurrent == 1
             and result.lets_pass
-            and run.files.touches[touches + 1 : touches + 2]
+            and run.files.writers.touches[touches + 1 : touches + 2]
         ):
             places = {addresses.of_item(visit.address, key): place for place, key in enumerate(self._keys)}
-            run.restoring.check_order(run.files.touches[touches:], places, visit.address)
+            disordered = run.restoring.check_order(run.files.writers.touches[touches:], places, visit.address)
+            result.upstream = result.upstream.after(0, visit.address, disordered)
         # The stored keys may be more than a trial has tried.
         record_container(
             visit, "loop", result, None, None if self._limit is None else encode(len(self._keys))
@@ -204,7 +205,7 @@ class LoopWalk:
         for entry in upstream.altered:
             if entry.changer.startswith(prefix):
                 self._altered.setdefault(addresses.item_around(entry.changer, len(prefix)), []).append(entry)
-            elif self._run.files.is_pending(entry.changer) and entry.changer != self._visit.address:
+            elif self._run.files.writers.is_pending(entry.changer) and entry.changer != self._visit.address:
                 shared.append(entry)
             elif entry.changer == self._visit.address:
                 self._altered.setdefault("", []).append(entry)
@@ -222,7 +223,7 @@ class LoopWalk:
         return Upstream(mark, (), self._shared.altered + altered, self._shared.is_trial)
 
     def _upstream_after(self) -> Upstream:
-        before, is_pending = self._visit.upstream, self._run.files.is_pending
+        before, writers = self._visit.upstream, self._run.files.writers
         marks = [part.upstream.latest for part in self._parts]
         latest = max(marks, default=Mark())
         loops = before.loops
@@ -231,8 +232,13 @@ class LoopWalk:
                 *(loop for loop in loops if loop not in self._same),
                 ItemMarks(self._lineage, marks, latest),
             )
-        own = (entry for part in self._parts for entry in part.upstream.altered[len(self._shared.altered) :])
+        own = (
+            entry
+            for part in self._parts
+            for entry in part.upstream.altered[len(self._shared.altered) :]
+            if writers.outlives_item(entry)
+        )
         altered = tuple(
-            entry for entry in dict.fromkeys((*before.altered, *own)) if is_pending(entry.changer)
+            entry for entry in dict.fromkeys((*before.altered, *own)) if writers.is_pending(entry.changer)
         )
         return Upstream(before.mark, loops, altered, self._limit is not None)

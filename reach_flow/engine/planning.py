@@ -52,16 +52,24 @@ class Plan:
 
     def foresee_alterations(self, restoring: Restoring, files: FileTracker) -> None:
         """If the walk starts over, the files that planned steps change will be needed as they were made."""
-        makers = {path: rewrite.checkpoint for path, rewrite in files.rewrites.items()} | files.makers
+        makers = files.writers.rewrites | files.writers.makers
         paths = makers if self._alterable is None else self._alterable
         restoring.add_if_any({makers[path].address: path for path in paths if path in makers})
 
     def _note_alterable(self, ctx: "Context") -> None:
         files = ctx.visit.run.files
-        if self._alterable is not None and ctx.writes and (files.makers or files.rewrites):
+        if self._alterable is not None and ctx.writes and (files.writers.makers or files.writers.rewrites):
             self._alterable.update(map(files.name, (*ctx.basis.makes, *ctx.basis.names)))
         for path in ctx.basis.replaces:
-            files.rewrites.pop(files.name(path), None)
+            files.writers.foresee_whole(ctx.address, files.name(path))
+        for path in ctx.basis.makes if files.writers.lasting and not ctx.basis.appends else ():
+            files.writers.foresee_whole(ctx.address, files.name(path))
+
+    def is_unsure(self, ctx: "Context", verdict: Verdict) -> bool:
+        """Whether the planned steps before it decide if it runs, or what its files then hold."""
+        if verdict.follows_writer and _PERHAPS <= ctx.visit.upstream.latest.at < _SURELY:
+            return True
+        return self._alterable is None or (verdict.rests_on_files and self.may_have_changed_files(ctx))
 
     def may_have_changed_files(self, ctx: "Context") -> bool:
         has_files = ctx.leaf.kind.sees_world or bool(ctx.basis.reads)
@@ -69,9 +77,11 @@ class Plan:
             return True
         # Items do not follow one another, but they can meet in a file.
         files, basis = ctx.visit.run.files, ctx.basis
-        is_shared = self._has_writers and ctx.visit.in_loop and (files.makers or files.rewrites)
+        is_shared = (
+            self._has_writers and ctx.visit.in_loop and (files.writers.makers or files.writers.rewrites)
+        )
         return bool(is_shared) and any(
-            path in files.makers or path in files.rewrites
+            path in files.writers.makers or path in files.writers.rewrites
             for path in map(files.name, (*basis.reads, *basis.names))
         )
 
@@ -83,6 +93,9 @@ class Plan:
             and not (ctx.old and ctx.old.by_hand)
         ):
             self._note_alterable(ctx)
+            if touched and ctx.old:
+                # If it is reused after all, what it wrote may be out of order.
+                ctx.visit.run.files.writers.note_touches(ctx.old, touched)
             ctx.visit.run.restoring.may_be_needed(ctx.visit.upstream)
             latest = ctx.visit.upstream.latest
             writer = addresses.plain(latest.address) if latest.at >= _PERHAPS else "an earlier item"
@@ -171,8 +184,8 @@ class Plan:
         if mark:
             self._has_writers = True
             planned = Checkpoint(visit.address, visit.pattern, "work", "unfinished")
-            visit.run.files.touches.append(Touch(ANY_FILE, planned, False))
-        visit.run.files.pass_by_all(visit.address)
+            visit.run.files.writers.touches.append(Touch(ANY_FILE, planned, False))
+        visit.run.files.writers.pass_by_all(visit.address)
         result = Unforeseen(visit.run, "succeeded", visit.upstream.after(mark, visit.address))
         result.address = visit.address
         return result

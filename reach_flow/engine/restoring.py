@@ -1,14 +1,15 @@
 """Finds the steps that must make their files again, so that later steps meet what a clean run would."""
 
 from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import TYPE_CHECKING
 
 from reach_flow.core import addresses
-from reach_flow.engine.file_notes import Rewrite, Touch
+from reach_flow.engine.file_notes import Touch
 from reach_flow.engine.reuse import Touched, decode_touched
 from reach_flow.engine.tracker import FileTracker
-from reach_flow.engine.upstream import Upstream
-from reach_flow.store.checkpoint import Checkpoint
+from reach_flow.engine.upstream import DISORDERED, Altered, Upstream
+from reach_flow.store.checkpoint import Checkpoint, OwnChange
 from reach_flow.store.journal import Journal
 
 if TYPE_CHECKING:
@@ -22,10 +23,12 @@ ANY_FILE = ""
 class Restoring:
     def __init__(self, files: FileTracker, journal: Journal) -> None:
         self._files = files
+        self._writers = files.writers
         self._journal = journal
         self._due: dict[str, str] = {}
         """The makers to void, each with a file that is needed."""
-        self._reordered: set[str] = set()
+        self._reordered: set[tuple[str, str]] = set()
+        """Each loop has a file put in order only once in a run."""
         self.has_held_up = False
         """A step of this walk was left for the next."""
         self._checked: set[str] = set()
@@ -37,7 +40,7 @@ class Restoring:
     def is_needed(self, ctx: "Context") -> bool:
         """Whether a file must be made again before this step can run."""
         kind, files = ctx.leaf.kind, self._files
-        if not (files.makers or files.producers or files.rewrites):
+        if not (self._writers.makers or self._writers.producers or self._writers.rewrites):
             return False
         # Hooks tell of things as they are, and are walked only once.
         if not (kind.sees_world or kind.asks_person or ctx.basis.reads) or ctx.address.startswith(
@@ -47,7 +50,7 @@ class Restoring:
         touched = decode_touched(ctx.old.files) if ctx.old and ctx.old.files else Touched()
         data = [*map(files.name, ctx.basis.reads), *touched.named]
         due = self._makers_needed(ctx, data) | self._producers_needed(ctx, [*data, *touched.removed])
-        if files.rewrites:
+        if self._writers.rewrites:
             due |= self._rewriters_needed(ctx)
         if ctx.visit.pattern not in self._checked:
             self._checked.add(ctx.visit.pattern)
@@ -59,45 +62,58 @@ class Restoring:
         return bool(due)
 
     def _makers_needed(self, ctx: "Context", data: list[str]) -> dict[str, str]:
-        old, basis, files = ctx.old, ctx.basis, self._files
+        old, basis, writers = ctx.old, ctx.basis, self._writers
+        makes, added_to = set(map(self._files.name, basis.makes)), set(map(self._files.name, basis.adds_to))
         # A `write` that was cut off copes with its own remains.
-        is_cut_off_write = old and not old.is_finished and not ctx.creates
-        remains = [files.name(path) for path in basis.makes] if is_cut_off_write else []
+        remains = makes if old and not old.is_finished and not ctx.creates else ()
         due = {
             entry.maker: entry.path
             for entry in ctx.visit.upstream.altered
-            if files.is_pending(entry.changer)
+            if writers.is_pending(entry.changer)
             and not (entry.changer == ctx.address and entry.path in remains)
+        }
+        # An item that makes a scratch file has no use for that of the item before it.
+        scratch = {
+            path for path in makes - added_to if not basis.appends and writers.takes_over(ctx.address, path)
         }
         if old and old.files and old.is_finished:
             # The file still holds what this step did to it last time.
             due |= {
-                maker.address: path for maker, path in self._makers_of(old) if maker.sequence < old.sequence
+                maker.address: path
+                for maker, path in self._makers_of(old)
+                if maker.sequence < old.sequence and path not in scratch
             }
         if ctx.visit.in_loop and all(
             each.policy.max_concurrent == 1 for each in ctx.visit.and_those_around() if each.step.loop
         ):
-            # Items that come later in the list may have left their mark on a file that this one reads.
-            for path in (*data, *(files.name(name) for name in basis.names if name not in basis.adds_to)):
-                change = files.own_change(path) if path in files.makers else None
-                is_ahead = change and files.is_pending(change.address) and change.address != ctx.address
-                if change and is_ahead and change.address not in ctx.visit.run.settled:
-                    due[files.makers[path].address] = path
+            read = {*data, *set(map(self._files.name, basis.names)).difference(added_to)}
+            for path in read.difference(scratch, map(self._files.name, basis.replaces)):
+                if path in writers.makers and self._was_changed_out_of_turn(ctx, path):
+                    due[writers.makers[path].address] = path
         return due
+
+    def _was_changed_out_of_turn(self, ctx: "Context", path: str) -> bool:
+        """By a later item, or by an earlier one after the file was written for this one."""
+        change = self._files.own_change(path)
+        if not change or change.address == ctx.address or change.address in ctx.visit.run.settled:
+            return False
+        return self._writers.is_pending(change.address) or self._writers.is_overtaking(change)
 
     def _producers_needed(self, ctx: "Context", paths: list[str]) -> dict[str, str]:
         files, due = self._files, {}
         for path in paths:
             change = (
-                files.own_change(path) if path in files.producers and path not in files.rewrites else None
+                files.own_change(path)
+                if path in self._writers.producers and path not in self._writers.rewrites
+                else None
             )
             # Making it again over this step's own work might add to it, unless that removed the file.
             if (
                 change
-                and files.is_pending(change.address)
+                and self._writers.is_pending(change.address)
                 and not (change.address == ctx.address and change.state)
             ):
-                due[files.producers[path].address] = path
+                due[self._writers.producers[path].address] = path
         return due
 
     def _sparing_effects(self, due: dict[str, str]) -> dict[str, str]:
@@ -112,7 +128,6 @@ class Restoring:
         change, keys = self._journal.own_changes.get(path), addresses.keys_of(maker)
         return (
             change is not None
-            and path not in self._files.makers
             and addresses.past_repeats(change.address) == addresses.past_repeats(maker)
             and addresses.keys_of(change.address)[: len(keys)] != keys
         )
@@ -134,28 +149,30 @@ class Restoring:
         for path in (seen | own).difference(map(files.name, basis.replaces)):
             if not (found := self._overwritten(path)):
                 continue
-            rewrite, changer = found
-            if old and path in own and rewrite.checkpoint.sequence < old.sequence:
+            rewrite, change = found
+            if old and path in own and rewrite.sequence < old.sequence:
                 is_due = is_edited or not (
                     ctx.is_periodic or (path in added_to and ctx.address in self._caught_up)
                 )
-            elif changer == ctx.address:
+            elif change.address == ctx.address:
                 is_due = is_edited
             else:
-                is_due = self._is_out_of_turn(ctx, changer, rewrite, path in added_to)
+                is_due = self._is_out_of_turn(ctx, change, rewrite, path in added_to)
             if is_due:
-                due[rewrite.checkpoint.address] = path
+                due[rewrite.address] = path
         if not (is_edited or (old and old.is_finished)):
             self._caught_up.update(due)
         return due
 
-    def _is_out_of_turn(self, ctx: "Context", changer: str, rewrite: Rewrite, only_adds: bool) -> bool:
+    def _is_out_of_turn(
+        self, ctx: "Context", change: OwnChange, rewrite: Checkpoint, only_adds: bool
+    ) -> bool:
         """Whether a clean run would not show this step what the changer did."""
-        files, row = self._files, self._journal.checkpoints.get(changer)
-        if not (files.is_pending(changer) or (ctx.is_alone and files.was_passed_before(changer, rewrite))):
+        changer, row = change.address, self._journal.checkpoints.get(change.address)
+        if not (self._writers.is_pending(changer) or (ctx.is_alone and self._writers.is_overtaking(change))):
             return False
         loop = addresses.past_repeats(ctx.address)
-        if loop and addresses.past_repeats(rewrite.checkpoint.address) == loop:
+        if loop and addresses.past_repeats(rewrite.address) == loop:
             # A scratch file costs only this item's own step.
             return True
         if changer in ctx.visit.run.settled or (only_adds and not ctx.is_alone):
@@ -163,18 +180,21 @@ class Restoring:
         is_fellow_item = loop and addresses.past_repeats(changer) == loop and not (row and row.shelved)
         return not is_fellow_item or bool(ctx.old and ctx.old.is_finished)
 
-    def _overwritten(self, path: str) -> tuple[Rewrite, str] | None:
+    def _overwritten(self, path: str) -> tuple[Checkpoint, OwnChange] | None:
         """With the step that changed the file last, if writing it anew would lose only what runs again."""
-        rewrite = self._files.rewrites.get(path)
+        rewrite = self._writers.rewrites.get(path)
         change = self._files.own_change(path) if rewrite else None
-        if not (rewrite and change) or change.murky or change.address == rewrite.checkpoint.address:
+        if not (rewrite and change) or change.murky or change.address == rewrite.address:
             return None
-        return (rewrite, change.address) if self._can_run_again(rewrite.checkpoint) else None
+        return (rewrite, change) if self._can_run_again(rewrite) else None
 
     def _can_run_again(self, checkpoint: Checkpoint) -> bool:
         files, touched = self._files, decode_touched(checkpoint.files or b"{}")
         return all(
-            files.exists(path) or path in files.makers or path in files.rewrites or path in files.producers
+            files.exists(path)
+            or path in self._writers.makers
+            or path in self._writers.rewrites
+            or path in self._writers.producers
             for path in (*touched.read, *touched.named, *touched.removed)
         )
 
@@ -182,12 +202,12 @@ class Restoring:
         """For a step that runs again on a file which still holds its earlier work."""
         files, touched = self._files, decode_touched(old.files or b"{}")
         for path in (*touched.appended, *touched.changed) if old.is_finished else ():
-            first = files.rewrites[path].checkpoint if path in files.rewrites else files.producers.get(path)
+            first = self._writers.rewrites.get(path) or self._writers.producers.get(path)
             if path in touched.replaced or not files.exists(path):
                 continue
-            if self._holds_effect(path) and (first or path in files.makers):
+            if self._holds_effect(path) and (first or path in self._writers.makers):
                 fix = "it is not made afresh, because an effect wrote to it too"
-            elif path in files.makers:
+            elif path in self._writers.makers:
                 continue
             elif first and first.sequence < old.sequence:
                 step = addresses.plain(first.address)
@@ -201,15 +221,17 @@ class Restoring:
     def may_be_needed(self, upstream: Upstream) -> None:
         """In a plan, for a step that may run, or whose files are not known."""
         files = self._files
-        self._due |= {each.maker: each.path for each in upstream.altered if files.is_pending(each.changer)}
-        for path, producer in files.producers.items():
-            if (change := files.own_change(path)) and files.is_pending(change.address):
+        self._due |= {
+            each.maker: each.path for each in upstream.altered if self._writers.is_pending(each.changer)
+        }
+        for path, producer in self._writers.producers.items():
+            if (change := files.own_change(path)) and self._writers.is_pending(change.address):
                 self._due[producer.address] = path
-        for path in files.rewrites:
-            if (found := self._overwritten(path)) and files.is_pending(found[1]):
-                self._due[found[0].checkpoint.address] = path
+        for path in self._writers.rewrites:
+            if (found := self._overwritten(path)) and self._writers.is_pending(found[1].address):
+                self._due[found[0].address] = path
 
-    def check_order(self, touches: Iterable[Touch], places: Mapping[str, int], loop: str) -> None:
+    def check_order(self, touches: Iterable[Touch], places: Mapping[str, int], loop: str) -> list[Altered]:
         """After a loop of one item at a time: a file that several write must show their present order."""
         by_path: dict[str, list[tuple[int, Touch]]] = {}
         for touch in touches:
@@ -217,30 +239,35 @@ class Restoring:
                 item = addresses.item_around(touch.checkpoint.address, len(loop) + 1)
                 by_path.setdefault(touch.path, []).append((places[item], touch))
         first_foreseen = min((place for place, _ in by_path.pop(ANY_FILE, ())), default=len(places))
+        disordered = []
         for path, placed in by_path.items():
-            if first_foreseen <= max(place for place, _ in placed) and path not in self._reordered:
+            if first_foreseen <= max(place for place, _ in placed) and (loop, path) not in self._reordered:
                 last = max(reversed(placed), key=lambda pair: pair[0])[1]
-                self._due[(last.checkpoint if last.replaces else self._files.makers[path]).address] = path
+                self._due[(last.checkpoint if last.replaces else self._writers.makers[path]).address] = path
             ordered = [touch for _, touch in sorted(placed, key=lambda pair: pair[0])]
-            sequences, maker = [touch.checkpoint.sequence for touch in ordered], self._files.makers.get(path)
-            if path in self._reordered or sequences == sorted(sequences):
-                continue
-            if ordered[-1].replaces:
-                maker = ordered[-1].checkpoint if sequences[-1] < max(sequences) else None
-            if maker:
+            if (loop, path) not in self._reordered and (maker := self._to_reorder(path, ordered)):
                 self._due[maker.address] = path
-                self._reordered.add(path)
+                self._reordered.add((loop, path))
+                disordered.append(Altered(path, maker.address, DISORDERED))
+        return disordered
+
+    def _to_reorder(self, path: str, ordered: list[Touch]) -> Checkpoint | None:
+        """The step to start again from, unless it and those after it were the last to write, in order."""
+        first = ordered[-1].checkpoint if ordered[-1].replaces else self._writers.makers[path]
+        start = next((place for place, touch in enumerate(ordered) if touch.checkpoint is first), 0)
+        sequences = [touch.checkpoint.sequence for touch in ordered]
+        return None if sequences[start:] == sorted(sequences)[start:] else first
 
     def check_end(self, upstream: Upstream) -> None:
         """After a whole walk: files may still hold the work of steps that are no longer part of it."""
         self._due |= {
-            each.maker: each.path for each in upstream.altered if self._files.is_pending(each.changer)
+            each.maker: each.path for each in upstream.altered if self._writers.is_pending(each.changer)
         }
         self._due |= self._undoing_left_out()
 
     def _undoing_left_out(self, spared_loop: str | None = None) -> dict[str, str]:
-        files, due = self._files, {}
-        if self._shelvings != self._journal.shelvings and (files.makers or files.rewrites):
+        due = {}
+        if self._shelvings != self._journal.shelvings and (self._writers.makers or self._writers.rewrites):
             self._shelvings = self._journal.shelvings
             self._left_out = [row for row in self._journal.shelved() if row.files]
         left_out = [
@@ -248,7 +275,9 @@ class Restoring:
             for row in self._left_out
             if row.shelved and not (spared_loop and addresses.past_repeats(row.address) == spared_loop)
         ]
-        writing = {(touch.path, touch.checkpoint.pattern) for touch in files.touches} if left_out else ()
+        writing = (
+            {(touch.path, touch.checkpoint.pattern) for touch in self._writers.touches} if left_out else ()
+        )
         for checkpoint in left_out:
             for maker, path in self._makers_of(checkpoint):
                 if self._holds_effect(path):
@@ -259,10 +288,25 @@ class Restoring:
                 elif maker.sequence < checkpoint.sequence:
                     due[maker.address] = path
             for path in _changed_by(checkpoint):
-                rewriter = found[0].checkpoint if (found := self._overwritten(path)) else None
+                rewriter = found[0] if (found := self._overwritten(path)) else None
                 if rewriter and rewriter.sequence < checkpoint.sequence:
                     due[rewriter.address] = path
+        return due | self._undoing_in_scratch_files(left_out)
+
+    def _undoing_in_scratch_files(self, left_out: list[Checkpoint]) -> dict[str, str]:
+        """Later items have wiped the work itself, but the steps after it in its own item have read it."""
+        by_item, due = cache(self._writers.by_item), {}
+        for checkpoint in left_out:
+            for path in _changed_by(checkpoint):
+                for item in addresses.outer_addresses(checkpoint.address) if by_item(path) else ():
+                    writer = by_item(path).get(item)
+                    if writer and 0 < writer.mark < checkpoint.sequence and self._may_redo(writer, path):
+                        writer.files, due[writer.address] = None, path
         return due
+
+    def _may_redo(self, writer: Checkpoint, path: str) -> bool:
+        is_spared = not self._sparing_effects({writer.address: path})
+        return not is_spared and writer.address not in self._journal.effects and self._can_run_again(writer)
 
     def add_if_any(self, due: Mapping[str, str]) -> None:
         self._due = {**due, **self._due} if self._due else {}
@@ -280,7 +324,7 @@ class Restoring:
 
     def _makers_of(self, changer: Checkpoint) -> Iterable[tuple[Checkpoint, str]]:
         for path in _changed_by(changer):
-            if (maker := self._files.makers.get(path)) and maker is not changer:
+            if (maker := self._writers.makers.get(path)) and maker is not changer:
                 yield maker, path
 
 

@@ -7,7 +7,7 @@ from msgspec import Struct, json, structs
 
 from reach_flow.core import addresses
 from reach_flow.engine.fingerprints import describe_change
-from reach_flow.engine.upstream import Altered, Mark
+from reach_flow.engine.upstream import OVERTAKEN, Altered, Mark
 from reach_flow.store.checkpoint import Checkpoint, OwnChange
 
 
@@ -38,10 +38,27 @@ class Touched(Struct, omit_defaults=True):
 decode_touched = json.Decoder(Touched).decode
 
 
+class Order(Protocol):
+    """Where the session's changes lie in this walk."""
+
+    def restarted(self, path: str, replaces: bool) -> int:
+        """When the file was last begun afresh. Of one that a step `replaces`, only a declared one counts."""
+
+    def is_upstream(self, change: OwnChange, latest: Mark) -> bool: ...
+
+    def has_passed(self, changer: str) -> bool: ...
+
+    def is_in_turn(self, change: OwnChange) -> bool:
+        """Whether the walk has met the change, and no step since that writes the file whole."""
+
+
 class World(Protocol):
     """The files as they are now."""
 
     interrupted: bool
+
+    @property
+    def writers(self) -> Order: ...
 
     def exists(self, path: str) -> bool: ...
 
@@ -51,10 +68,6 @@ class World(Protocol):
 
     def own_change(self, path: str) -> OwnChange | None:
         """The session's last change to the file, if nobody has touched it since."""
-
-    def restarted(self, path: str) -> int: ...
-
-    def is_upstream(self, change: OwnChange, latest: Mark) -> bool: ...
 
 
 class Present(Struct, gc=False):
@@ -68,6 +81,8 @@ class Present(Struct, gc=False):
     """The files that its `sources` match, apart from those that later steps made."""
     is_due: bool = False
     """It runs in every run, or its secret is needed, and it has not yet run in this one."""
+    is_alone: bool = False
+    """Whatever the walk has met comes before it, earlier items too."""
 
 
 class Verdict(Struct, frozen=True, gc=False):
@@ -118,9 +133,8 @@ def _check_files(checkpoint: Checkpoint, touched: Touched, now: Present, world: 
     if data.reason:
         return data
     for path in (*touched.changed, *touched.appended):
-        if (
-            world.restarted(path) > max(checkpoint.sequence, checkpoint.accepted)
-            and path not in touched.replaced
+        if world.writers.restarted(path, path in touched.replaced) > max(
+            checkpoint.sequence, checkpoint.accepted
         ):
             return Verdict(f"{path} was made afresh")
     check = _check_appended if touched.appended else _check_made
@@ -130,7 +144,9 @@ def _check_files(checkpoint: Checkpoint, touched: Touched, now: Present, world: 
 def _later_change(checkpoint: Checkpoint, path: str, latest: Mark, world: World) -> OwnChange | None:
     """What a step after this one did to the file, if that is how it still is."""
     change = world.own_change(path)
-    is_later = change and change.sequence > checkpoint.sequence and not world.is_upstream(change, latest)
+    is_later = (
+        change and change.sequence > checkpoint.sequence and not world.writers.is_upstream(change, latest)
+    )
     return change if is_later else None
 
 
@@ -144,7 +160,8 @@ def _check_data(checkpoint: Checkpoint, touched: Touched, now: Present, world: W
         left_for_later = (
             world.interrupted and not world.own_change(path) and (path in touched.named or not exists)
         )
-        if not (left_for_later or _later_change(checkpoint, path, now.latest, world)):
+        change = _later_change(checkpoint, path, now.latest, world)
+        if not (left_for_later or (change and not (now.is_alone and world.writers.is_in_turn(change)))):
             return Verdict(f"{path} {'changed' if exists else 'is gone'}", rests_on_files=True)
         excused.append(path)
     for path in now.sources:
@@ -162,7 +179,8 @@ def _check_made(checkpoint: Checkpoint, touched: Touched, latest: Mark, world: W
         if state is None or world.matches(path, state):
             continue
         if change := _later_change(checkpoint, path, latest, world):
-            altered.append(Altered(path, checkpoint.address, change.address))
+            is_overtaken = "[" in checkpoint.pattern and world.writers.has_passed(change.address)
+            altered.append(Altered(path, checkpoint.address, OVERTAKEN if is_overtaken else change.address))
         elif not world.exists(path):
             return Verdict(f"{path} is gone", rests_on_files=True)
         elif (change := world.own_change(path)) and change.sequence > checkpoint.sequence:

@@ -11,9 +11,10 @@ from reach_flow.core.kind import Basis
 from reach_flow.core.names import counted
 from reach_flow.core.secrets import Secrets
 from reach_flow.core.values import digest, encode
-from reach_flow.engine.file_notes import Rewrite, Sketches, Touch, Watch
+from reach_flow.engine.file_notes import Sketches, Watch
 from reach_flow.engine.reuse import Touched, decode_touched
 from reach_flow.engine.upstream import Mark
+from reach_flow.engine.writers import Writers
 from reach_flow.store.checkpoint import Checkpoint, OwnChange
 from reach_flow.store.journal import Journal
 from reach_flow.system.file_states import FileStates, Signature
@@ -44,21 +45,9 @@ class FileTracker:
         self.name = self._states.name
         self._seen: dict[str, Signature | None] = {}
         """The files that this run's checkpoints rest on, as last seen."""
-        self._changers = {change.address for change in journal.own_changes.values()}
-        self._changers_by_outer: dict[str, list[str]] | None = None
-        self._passed: dict[str, int] = {}
-        """Each with the number of those passed before it."""
+        self.writers = Writers(journal.own_changes)
         self._listed = False
         self._excused: dict[str, set[str]] = {}
-        self.makers: dict[str, Checkpoint] = {}
-        """The first step of this walk to make each file."""
-        self.producers: dict[str, Checkpoint] = {}
-        """The same for files that the session created with a step that only names them."""
-        self.rewrites: dict[str, Rewrite] = {}
-        """The latest of this walk, for each file that has no maker."""
-        self.touches: list[Touch] = []
-        """All of this walk's, in the order that it met them."""
-        self._touched: set[str] = set()
         self._removed: set[str] = set()
         for checkpoint in journal.checkpoints.values():
             if checkpoint.files and checkpoint.status == "running":
@@ -70,39 +59,6 @@ class FileTracker:
     def own_change(self, path: str) -> OwnChange | None:
         change = self._journal.own_changes.get(path)
         return change if change and self.matches(path, change.state) else None
-
-    def restarted(self, path: str) -> int:
-        change = self._journal.own_changes.get(path)
-        rewrite = self.rewrites.get(path)
-        return max(change.restarted if change else 0, rewrite.checkpoint.sequence if rewrite else 0)
-
-    def is_upstream(self, change: OwnChange, latest: Mark) -> bool:
-        return change.address in self._passed and change.mark <= latest.at
-
-    def is_pending(self, changer: str) -> bool:
-        """Whether a known step's change lies ahead of this walk."""
-        return bool(changer) and changer not in self._passed
-
-    def pass_by(self, address: str) -> None:
-        if address in self._changers:
-            self._passed.setdefault(address, len(self._passed))
-
-    def was_passed_before(self, changer: str, rewrite: Rewrite) -> bool:
-        return self._passed.get(changer, rewrite.passed_before) < rewrite.passed_before
-
-    def pass_by_all(self, outer: str) -> None:
-        """For a plan, which does not always go inside."""
-        if self._changers_by_outer is None:
-            self._changers_by_outer = {}
-            for address in self._changers:
-                for each in (*addresses.outer_addresses(address), address):
-                    self._changers_by_outer.setdefault(each, []).append(address)
-        for address in self._changers_by_outer.get(outer, ()):
-            self.pass_by(address)
-
-    def start_walk(self) -> None:
-        for state in (self._passed, self.makers, self.producers, self.rewrites, self.touches, self._touched):
-            state.clear()
 
     def reuse(
         self,
@@ -152,7 +108,7 @@ class FileTracker:
                 left[path] = self._states.sharpen(path, sketches[path]) if may_ask else sketches[path]
             elif path not in watch.adds_to:
                 left[path] = sketches[path]
-            elif path in self.makers or path in self.rewrites:
+            elif path in self.writers.makers or path in self.writers.rewrites:
                 # What it added is known by what it was made from. Any other such file is a log.
                 left[path] = digest(fingerprint + encode([touched.read, touched.named]))
         return left
@@ -173,7 +129,7 @@ class FileTracker:
         murky = {
             path
             for path in (*named, *makes)
-            if path in self.rewrites and (is_for_good or not self.own_change(path))
+            if path in self.writers.rewrites and (is_for_good or not self.own_change(path))
         }
         replaces, adds_to = self._names(basis.replaces), self._names(basis.adds_to)
         return Watch(read, named, makes, basis.appends, absent, replaces, adds_to, murky.difference(replaces))
@@ -181,7 +137,9 @@ class FileTracker:
     def intent(self, watch: Watch) -> dict[str, str | None]:
         """The files whose change must be put down to this step even if it is cut off."""
         paths = [path for path in watch.makes if path in self._seen or self._listed]
-        paths += [path for path in watch.named if path in self.makers or path in self.rewrites]
+        writers = self.writers
+        paths += [path for path in watch.named if path in writers.makers or path in writers.rewrites]
+        paths += [path for path in watch.replaces if path in self._journal.own_changes]
         return {path: self._states.sketch(path) for path in paths}
 
     def restart(self, paths: Sequence[str]) -> None:
@@ -198,7 +156,7 @@ class FileTracker:
                 touched.changed.append(path)
                 touched.removed += [path] * (now is None)
                 touched.replaced += [path] * (path in watch.replaces and path not in watch.makes)
-            elif (before or path in self.makers) and path not in watch.read:
+            elif (before or path in self.writers.makers) and path not in watch.read:
                 touched.named[path] = self._states.content(path)
         for path in watch.makes:
             if watch.appends:
@@ -221,7 +179,8 @@ class FileTracker:
         # An input that was moved away and turns up again is a new input. Anything else is somebody's output.
         self._removed.update(path for path in touched.removed if path not in self._seen)
         for path, state in sketches.items():
-            is_afresh = checkpoint.is_finished and path in touched.made and path not in self._touched
+            is_made = checkpoint.is_finished and path in touched.made
+            is_afresh = is_made and path not in self.writers.touched
             change = OwnChange(
                 path,
                 state,
@@ -232,7 +191,11 @@ class FileTracker:
                 restarted=checkpoint.sequence if is_afresh else 0,
                 murky=path in watch.murky,
             )
-            self._record(change, is_whole=is_afresh or (path in touched.replaced and path not in self.makers))
+            is_remade = (
+                is_made and path not in watch.adds_to and self.writers.takes_over(checkpoint.address, path)
+            )
+            is_replaced = path in touched.replaced and path not in self.writers.makers
+            self._record(change, is_whole=is_afresh or is_remade or is_replaced)
         if checkpoint.is_finished:
             self._follow(checkpoint, touched, watch.adds_to, made)
 
@@ -240,7 +203,7 @@ class FileTracker:
         """Whether making these files again wipes out changes whose steps would not notice."""
         changes = (self._journal.own_changes.get(path) for path in paths)
         return any(
-            change and (change.murky or (change.address != address and change.path in self._touched))
+            change and (change.murky or (change.address != address and change.path in self.writers.touched))
             for change in changes
         )
 
@@ -248,7 +211,7 @@ class FileTracker:
         """Put down to a loop what its items did to files made before it."""
         for path in self._differing(made):
             self._record_unseen(path, address)
-        self.pass_by(address)
+        self.writers.pass_by(address)
 
     def finish(self) -> None:
         """A file that went away during the run is the session's own doing, whichever step removed it."""
@@ -288,7 +251,7 @@ class FileTracker:
         self._seen.update((name, self._states.signature(name)) for name in map(self.name, kept))
         for path in set(before).difference(found):
             change = self.own_change(self.name(path))
-            if change and change.state is None and not self.is_upstream(change, latest):
+            if change and change.state is None and not self.writers.is_upstream(change, latest):
                 kept.append(path)
                 self._excused.setdefault(step, set()).add(path)
         return kept
@@ -300,7 +263,7 @@ class FileTracker:
     def _is_made_later(self, path: str) -> bool:
         change = self.own_change(path)
         maker = self._journal.checkpoints.get(change.address) if change and change.created else None
-        return maker is not None and not maker.shelved and self.is_pending(maker.address)
+        return maker is not None and not maker.shelved and self.writers.is_pending(maker.address)
 
     def _own_up_if_gone(self, path: str) -> None:
         if not self.exists(path) and not self.own_change(path):
@@ -321,21 +284,7 @@ class FileTracker:
     ) -> None:
         for path in (*touched.read, *touched.named, *touched.made, *touched.appended):
             self._seen[path] = self._states.signature(path)
-        for path in touched.replaced:
-            if path not in self.makers:
-                self.rewrites[path] = Rewrite(checkpoint, len(self._passed))
-        for path in touched.made:
-            self.rewrites.pop(path, None)
-            if self.makers.setdefault(path, checkpoint) is checkpoint:
-                made.append(path)
-        for path in touched.changed:
-            change = self._journal.own_changes.get(path)
-            if path not in self._touched and change and change.created and path not in self._names(adds_to):
-                self.producers[path] = checkpoint
-        for path in touched.written:
-            self._touched.add(path)
-            if path in self.makers:
-                self.touches.append(Touch(path, checkpoint, path in touched.made))
+        self.writers.follow(checkpoint, touched, self._names(adds_to), made)
 
     def _record_unseen(self, path: str, address: str = "") -> None:
         """A change that no step was seen to make."""
@@ -352,7 +301,7 @@ class FileTracker:
         is_effect = change.address in self._journal.effects
         change.holds_effect = change.state is not None and (is_effect or change.holds_effect)
         self._journal.save_own_change(change)
-        self._changers.add(change.address)
+        self.writers.changers.add(change.address)
         if change.path in self._seen:
             self._seen[change.path] = self._states.signature(change.path)
 

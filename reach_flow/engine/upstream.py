@@ -20,6 +20,12 @@ class ItemMarks(Struct, frozen=True, eq=False, gc=False):
     latest: Mark
 
 
+OVERTAKEN = "(an earlier item)"
+"""In place of a changer that comes before the maker and ran after it. It matters only to the maker's item."""
+DISORDERED = "(items out of order)"
+"""In place of the changers, if a loop's items did not write in their present order."""
+
+
 class Altered(Struct, frozen=True, gc=False):
     """A file that is no longer as the step that made it left it, because a later step changed it."""
 

@@ -25,7 +25,7 @@ async def walk_whole(run: Run, workflow: Workflow, inputs: dict[str, Json]) -> R
     outermost = Surroundings(workflow.settings, run.project.environment, {})
     whole = Step("", Position(Source(workflow.path.name, ""), 0), workflow.block, (), Policy())
     while True:
-        run.files.start_walk()
+        run.files.writers.start_walk()
         run.restoring.has_held_up = False
         run.counts.reused = run.counts.skipped = 0
         wanted = len(run.vault.wanted)

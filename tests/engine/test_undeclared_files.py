@@ -237,3 +237,13 @@ def test_a_failure_that_was_let_pass_follows_a_file_made_again_in_the_same_run(p
     project.edit("w.yaml", "exit 0", "exit 1")
     project.run()
     assert not any(project.run()["counts"][key] for key in ("ran", "failed"))
+
+
+def test_a_file_that_is_written_and_added_to_twice_over_comes_to_rest(project):
+    add = {"write": {"path": "f.txt", "data": "row\n", "append": True}}
+    again = {"id": "again", "run": "echo again > f.txt", "creates": ["f.txt"]}
+    project.flow({"steps": [{"id": "head", **HEADS[0]}, {"id": "a", **add}, again, {"id": "b", **add}]})
+    project.run()
+    project.edit("w.yaml", "echo again", "echo later")
+    project.run()
+    assert (project.run()["counts"]["ran"], project.lines("f.txt")) == (0, ["later", "row"])
