@@ -28,7 +28,9 @@ class Restoring:
         self._due: dict[str, str] = {}
         """The makers to void, each with a file that is needed."""
         self._reordered: set[tuple[str, str]] = set()
-        """Each loop has a file put in order only once in a run."""
+        """A loop's file is put in order only once, unless other restoring may have upset it since."""
+        self._voided: dict[str, str] = {}
+        """All that this run has voided."""
         self.has_held_up = False
         """A step of this walk was left for the next."""
         self._checked: set[str] = set()
@@ -314,6 +316,12 @@ class Restoring:
     def void_makers(self, is_planned: bool) -> list[str]:
         """If there are any, the walk must start over."""
         due, self._due = self._sparing_effects(self._due), {}
+        if not self._voided.keys().isdisjoint(due):
+            # One restoring has undone another. They would take turns for ever, unless one walk does them all.
+            due = self._sparing_effects(self._voided) | due
+        if not due.keys() <= self._voided.keys():
+            self._reordered.clear()
+        self._voided |= due
         self._checked.clear()
         changed = "may change" if is_planned else "changed"
         for address, path in due.items():

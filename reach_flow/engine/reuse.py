@@ -136,7 +136,8 @@ def _check_files(checkpoint: Checkpoint, touched: Touched, now: Present, world: 
         if world.writers.restarted(path, path in touched.replaced) > max(
             checkpoint.sequence, checkpoint.accepted
         ):
-            return Verdict(f"{path} was made afresh")
+            # In a plan, an item's own maker may yet turn out to be reused, and take the first item's place.
+            return Verdict(f"{path} was made afresh", rests_on_files="[" in checkpoint.pattern)
     check = _check_appended if touched.appended else _check_made
     return structs.replace(check(checkpoint, touched, now.latest, world), excused=data.excused)
 

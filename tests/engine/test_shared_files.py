@@ -108,3 +108,29 @@ def test_an_inner_loop_and_its_outer_one_are_both_put_in_order(project):
     project.edit("w.yaml", '"c"]', '"c", "d"]')
     project.run()
     assert project.lines("scratch") == [*"dyx"]
+
+
+@pytest.mark.parametrize("keys", ["abc", "ab"])
+def test_two_files_whose_restorings_undo_each_other_are_restored_together(project, keys):
+    def lay_out(items):
+        loop = each({"id": "put", **PUTS[1]}, {"id": "over", "run": "echo {{ item }} > f.txt"})
+        head = {"id": "head", "run": "echo head > f.txt", "creates": ["f.txt"]}
+        look = {"id": "look", "for_each": [*items], "read": "scratch"}
+        mark = {"id": "mark", "run": "sed -i s/$/+/ scratch"}
+        project.flow({"steps": [head, loop | {"for_each": [*items]}, look, mark]})
+
+    lay_out(keys)
+    project.run()
+    lay_out(f"z{keys}")
+    project.run()
+    assert project.lines("f.txt") + project.lines("scratch") == [keys[-1], f"{keys[-1]}+"]
+    assert project.run()["counts"]["ran"] == 0
+
+
+def test_a_plan_is_not_sure_of_an_append_whose_items_maker_may_be_reused(project):
+    add = {"id": "add", "write": {"path": "scratch", "format": "text", "data": "+", "append": True}}
+    for keys in ("ab", "cbad", "abdc"):
+        project.flow({"steps": [each({"id": "put", **PUTS[1]}, add) | {"for_each": [*keys]}]})
+        steps = project.json("plan", "w.yaml", "-s", "abc")["steps"]
+        project.run()
+    assert all("each[b].add" not in step["addresses"] for step in steps if step["action"] == "runs")
