@@ -60,7 +60,7 @@ async def checkpointed(visit: Visit, leaf: Leaf) -> Result:
         note_lasting(visit, run.journal.checkpoints[visit.address], ctx.basis)
         return result
     if finished is None:
-        return await _execute(ctx, _why_unfinished(ctx.old) if visit.since is None else _FIRST_TIME)
+        return await _execute(ctx, _why_unfinished(ctx) if visit.since is None else _FIRST_TIME)
     touched = decode_touched(finished.files) if finished.files else None
     verdict = decide(finished, touched, _present(ctx, finished), run.files)
     if verdict.reason and kept and run.steering.keeps(visit) and not leaf.kind.asks_person:
@@ -118,8 +118,13 @@ def _finished(ctx: Context) -> Checkpoint | None:
     return old
 
 
-def _why_unfinished(old: Checkpoint | None) -> Verdict:
-    if old is None or old.shelved or (old.status == "waiting" and not old.void):
+def _why_unfinished(ctx: Context) -> Verdict:
+    old = ctx.old
+    if old is None or old.shelved:
+        return _FIRST_TIME
+    # An agent is left unfinished while one of its calls waits.
+    agent_waited = ctx.leaf.tools is not None and ctx.visit.run.journal.session.status == "waiting"
+    if not old.void and (old.status == "waiting" or (old.status == "unfinished" and agent_waited)):
         return _FIRST_TIME
     return Verdict(old.void or _UNFINISHED.get(old.status, "it was cut off"))
 

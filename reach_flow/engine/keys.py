@@ -49,8 +49,9 @@ def items_and_keys(step: Step, loop: Loop, scope: Scope, secrets: Secrets) -> tu
 def key_text(value: Json, secrets: Secrets) -> str:
     if not isinstance(value, list | dict):
         text = as_text(decode(secrets.neutral(value, shown=True)))
-        if len(text) <= _LONGEST_KEY and text.isprintable():
-            return text
+        if len(text) <= _LONGEST_KEY:
+            # Cells often hold a tab or a full-width space, and their items must still be found by eye.
+            return text if text.isprintable() else repr(text)[1:-1]
     return digest(secrets.neutral(value))
 
 

@@ -234,3 +234,4 @@ def test_a_call_does_not_overtake_a_change_to_its_file_that_waits_for_approval(p
     project.cli("approve", "abc", write)
     project.run()
     assert model.results[2] == "newer"
+    assert "cut off" not in project.stderr

@@ -51,6 +51,12 @@ def test_a_repeated_key_is_refused_before_any_item_runs(project):
     assert project.lines() == []
 
 
+def test_a_key_shows_its_unprintable_characters_as_escapes(project):
+    project.flow({"steps": [{"id": "a", "for_each": ["\t2027", "张\u3000三"], "set": "{{ index }}"}]})
+    project.run()
+    assert [project.json("output", "abc", f"a[{key}]") for key in (r"\t2027", r"张\u3000三")] == [0, 1]
+
+
 def test_results_and_rows_keep_failed_items(project):
     project.flow("""
         steps:
