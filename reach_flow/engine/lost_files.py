@@ -54,7 +54,8 @@ def _is_overwritten(ctx: Context, change: OwnChange, writer: Checkpoint, item: s
         item
     ) and not addresses.is_within(changer, item)
     theirs, own = _touched_by(run.journal.checkpoints.get(changer)), _touched_by(writer)
-    if not (is_fellow_item or path in theirs.replaced or path in theirs.made):
+    is_replaced = path in theirs.replaced or path in theirs.made
+    if not (is_fellow_item or (is_replaced and not run.files.writers.carries_state)):
         return False
     # The same bytes may have been written again.
     return not run.files.matches(path, own.made.get(path) or own.left.get(path))

@@ -51,6 +51,8 @@ async def _walk_step(visit: Visit) -> Result:
             visit.rerun = policy.rerun
         if not render(step.when, visit.scope):
             return _skip(visit)
+        if visit.rerun == "always":
+            visit.run.files.writers.carries_state = True
         if step.loop is None:
             return await _walk_once(visit)
         if (cluster := visit.run.cluster) and not (policy.has_own_width or visit.in_loop) and _travels(visit):

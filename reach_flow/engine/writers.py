@@ -25,6 +25,8 @@ class Writers:
         """The latest step to write each file whole, if that has no maker."""
         self.lasting: dict[str, dict[str, Checkpoint]] = {}
         """The writers that are never run again for a file's sake, by file and by the item that it is for."""
+        self.carries_state = False
+        """The walk has met `rerun: always`, so steps are meant to find what the last run left: a cursor."""
         self.touches: list[Touch] = []
         self.touched: set[str] = set()
         self._scratch: set[str] = set()

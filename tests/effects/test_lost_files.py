@@ -101,3 +101,24 @@ def test_a_plan_foresees_the_failure_that_an_edit_above_the_loop_brings(project)
     planned = project.json("plan", "w.yaml", "-s", "abc", code=None)["steps"]
     assert [step["addresses"] for step in planned if step["action"] == "fails"] == [["each[a].add"]]
     assert "each[a].add" in project.run(code=1)["error"]
+
+
+@pytest.mark.parametrize("always", ["poll", "read"])
+@pytest.mark.parametrize("lasting", [{"once": True}, {"rerun": "never"}])
+def test_a_file_that_is_seeded_once_carries_state_from_run_to_run(project, lasting, always):
+    steps = [
+        {"id": "seed", "run": "echo 0 > cursor", **lasting},
+        {"id": "poll", "run": "echo $$"},
+        {"id": "read", "run": "cat cursor"},
+        {"id": "move", "run": "echo $(( {{ steps.read.output }} + 1 )) > cursor"},
+    ]
+    project.flow({"steps": [step | {"rerun": "always"} if step["id"] == always else step for step in steps]})
+    for runs in "123":
+        project.run()
+        assert project.lines("cursor") == [runs]
+
+
+def test_a_step_that_always_runs_is_not_shown_another_items_data(project):
+    loop(project, *WRITERS["named"], USE | {"rerun": "always"})
+    project.run()
+    assert "each[b].get has overwritten it" in project.run(code=1)["error"]
