@@ -57,6 +57,7 @@ class PythonPool:
         self._workers: set[PythonWorker] = set()
         self._spare: tuple[PythonWorker, dict[str, str]] | None = None
         self._heavy_functions: set[str] = set()
+        self._moving_functions: set[str] = set()
         self._cores = (
             len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         )
@@ -79,6 +80,7 @@ class PythonPool:
     ) -> Json:
         """Return what the function does, or raise `StepError` or `Stopped`. Cancelling kills its worker."""
         packed = _marshalled(arguments)
+        isolated = isolated or function.reference in self._moving_functions
         while True:
             team = self._team(function)
             worker = self._loner(team, function) if isolated else self._shared(team, function)
@@ -100,6 +102,9 @@ class PythonPool:
                 log(
                     "its Python process died with several calls in it; this one runs again, alone\n", "stderr"
                 )
+            elif reply.kind == wire.WOULD_MOVE:
+                self._moving_functions.add(function.reference)
+                log("its os.chdir would have moved other calls too; it runs again, alone\n", "stderr")
             elif reply.kind != wire.NOT_CALLED:
                 return _output(reply, worker, function.reference, max_output)
             isolated = True

@@ -97,24 +97,44 @@ def test_a_change_of_folder_on_import_holds_for_every_call_of_that_module_only(p
     assert project.run()["output"]["all"] == ["jobs", "jobs", "jobs", project.root.name]
 
 
-def test_a_call_cannot_move_the_calls_beside_it(project):
+@pytest.mark.parametrize("kind", ["def", "async def"])
+def test_calls_side_by_side_each_change_only_their_own_folder(project, kind):
+    pause = "await asyncio.sleep(0.01)" if kind == "async def" else "time.sleep(0.01)"
     project.write(
         "jobs/job.py",
-        """
-        import glob, os, time
-        def f(n):
-            os.makedirs(f"in{n}", exist_ok=True)
-            while len(glob.glob(os.path.dirname(__file__) + "/../in?")) < 3:
-                time.sleep(0.01)
-            os.chdir(f"in{n}")
-            return os.path.basename(os.getcwd())
+        f"""
+        import asyncio, contextlib, glob, os, time
+        ROOT = os.getcwd()
+        {kind} f(n):
+            os.makedirs(f"in{{n}}", exist_ok=True)
+            while len(glob.glob(ROOT + "/in?")) < 3:
+                {pause}
+            try:
+                with contextlib.chdir(f"in{{n}}"):
+                    {pause}
+                    return os.path.relpath(os.getcwd(), ROOT)
+            except Exception:
+                open(ROOT + "/log", "w").write("failed")
         """,
     )
     over_items(project, max_concurrent=3)
-    project.run(code=1)
-    assert "os.chdir would move the other calls" in project.stderr
-    over_items(project, max_concurrent=3, timeout=30)
     assert project.run()["output"] == ["in1", "in2", "in3"]
+    assert project.lines() == []
+    assert "it runs again, alone" in project.cli("logs", "abc").stdout
+
+
+def test_a_process_pool_can_be_started_in_another_folder(project):
+    project.write(
+        "jobs/job.py",
+        """
+        import multiprocessing, os
+        def f(n):
+            with multiprocessing.get_context("spawn").Pool(1, os.chdir, ["/"]) as pool:
+                return pool.apply(os.getcwd)
+        """,
+    )
+    over_items(project, for_each=[1])
+    assert project.run()["output"] == ["/"]
 
 
 def test_a_call_starts_in_the_root_while_another_has_left_it(project):

@@ -16,7 +16,7 @@ START, SIGNAL = range(2)
 # From the supervisor.
 STARTED, NOT_STARTED, SIGNALLED, EXITED = range(4)
 # From a Python worker.
-RETURNED, FAILED, TOO_LARGE, INTERRUPTED, NOT_CALLED = range(5)
+RETURNED, FAILED, TOO_LARGE, INTERRUPTED, NOT_CALLED, WOULD_MOVE = range(6)
 # A worker's sockets: calls for its main thread, with all replies, and calls for its other threads.
 MAIN_DESCRIPTOR, OVERFLOW_DESCRIPTOR = 3, 4
 # In a worker's stdout and stderr: the rest of the line is a call's number, a space, and what it printed.
