@@ -68,9 +68,9 @@ def check_shell_takes_values(source: Spliced, shell: Shell) -> None:
 
 
 def check_first_line(source: Spliced, shell: Shell) -> None:
-    """To the shell a `#!` line is a comment."""
+    """For a script that starts with `#!`, which to the shell is a comment."""
     line = source.literals[0].lstrip().partition("\n")[0].strip()
-    named = invocation(line[2:].split()).program if line.startswith("#!") else ""
+    named = invocation([word for word in line[2:].split() if word != "-S"]).program
     if named and named != shell.program and not (named == "sh" and shell.program in POSIX_SHELLS):
         raise StepError(
             f"the script starts with `{line}`, but `{shell.program}` would run it",

@@ -160,7 +160,8 @@ def test_a_first_line_that_names_another_program_is_a_fault(project):
     one_step(project, run=script)
     project.cli("run", "w.yaml", code=2)
     assert "`bash` would run it" in project.stderr
-    steps = [{"run": "#!/bin/sh\n:"}, {"run": "#! /usr/bin/env bash\n:"}, {"run": script, "shell": "python3"}]
+    steps = [{"run": "#!/bin/sh\n:"}, {"run": "#! /usr/bin/env bash\n:"}]
+    steps += [{"run": "#!/usr/bin/env -S bash -eu\n:"}, {"run": script, "shell": "python3"}]
     project.flow({"steps": [{"id": f"s{n}", **step} for n, step in enumerate(steps)]})
     assert project.run()["output"] == "42"
 

@@ -140,6 +140,8 @@ def test_any_text_is_data(output_of, script, value):
         ("echo {6..@@}", "08", "06 07 08"),
         ("[ 2024@@ -gt 202407 ] && echo $((1@@)) $((@@@@))", "08", "108 808"),
         ("declare -A m=([08]=aug); echo ${m[@@]}", "08", "aug"),
+        ("declare -A m=([@@]=a); m[@@]+=b; echo ${!m[@]} ${m[@@]}", "08", "08 ab"),
+        ("declare -A m; a=({0..20}); echo ${a[@@]}", "010", "10"),
         ("echo $(( $(echo @@ | cut -c3-4) ))", "0830", "30"),
         ("[[ $(echo @@ | tr -d -) -gt 20240101 ]] && echo later", "2024-01-10", "later"),
         ("(( $(echo @@ | awk '{print ($1 > 1.2)}') )) && echo more", 1.5, "more"),

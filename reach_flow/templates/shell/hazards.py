@@ -49,7 +49,7 @@ def analyse_script(literals: tuple[str, ...]) -> Script:
             holes = _in_arithmetic(script, word, place)
             _require_integer([hole for hole in holes if not (is_key and hole.variable)], place)
             for hole in word.holes:
-                hole.is_key = bool(is_key)
+                hole.is_key = word.array in _declared(calls, "A")
         for command, call in calls:
             _mark_code(script, command, call)
             _mark_builtin(script, call.program, command.words[call.start + 1 :])

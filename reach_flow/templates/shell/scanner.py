@@ -110,7 +110,7 @@ class _Scanner(Cursor):
     def _add_word(self, command: Command) -> None:
         start = self._at
         if not command.words and (array := self._match(_SUBSCRIPTED)):
-            self._arithmetic("[", "]", "an array subscript")
+            self._arithmetic("[", "]", "an array subscript", array[1])
             self._script.arrays.add(array[1])
             word = self._word() if self._peek() not in " \t\n;&|<>()" else Word()
             word.text = array[1] + word.text
@@ -237,7 +237,7 @@ class _Scanner(Cursor):
             elif is_array and self._peek() == "#":
                 self._comment()
             elif is_array and self._match(_ELEMENT_SUBSCRIPT):
-                self._arithmetic("[", "]", "an array subscript")
+                self._arithmetic("[", "]", "an array subscript", whole.text.rstrip("+="))
                 # bash expands this one twice.
                 self._script.sinks.append(
                     Sink("expansions", "an array subscript", self._script.evaluated[-1][0])
@@ -323,7 +323,7 @@ class _Scanner(Cursor):
         if name and name[1] == "!" and not self._text.startswith(("[@]}", "[*]}"), self._at):
             self._use(whole, ANY_VARIABLE)
         if self._take("["):
-            self._arithmetic("[", "]", "an array subscript")
+            self._arithmetic("[", "]", "an array subscript", use.variable)
         elif name:
             use.is_name = name[1] == "!"
         if self._take("@P"):
@@ -349,8 +349,8 @@ class _Scanner(Cursor):
             elif is_ambiguous:
                 hole.refused_in = "a double-quoted ${...} that has single quotes"
 
-    def _arithmetic(self, opener: str, closer: str, place: str) -> None:
-        word, depth = Word(), 1
+    def _arithmetic(self, opener: str, closer: str, place: str, array: str = "") -> None:
+        word, depth = Word(array=array), 1
         while depth:
             if self._peek() in (opener, closer):
                 depth += 1 if self._next() == opener else -1

@@ -34,7 +34,7 @@ class Hole(Struct, eq=False):
     integer_in: str = ""
     """The name of this place, if only an integer stays data in it."""
     is_key: bool = False
-    """It may be the subscript of an associative array, where `08` is not `8`."""
+    """It is in the subscript of an associative array, where `08` is not `8`."""
     refused_in: str = ""
     """The name of this place, if nothing stays data in it."""
     numeric_in: str = ""
@@ -63,6 +63,8 @@ class Word(Struct, eq=False):
     is_quoted: bool = False
     is_array: bool = False
     """It is `name=(...)`."""
+    array: str = ""
+    """The one that it is a subscript of."""
     commands: "list[Command]" = []
     """Those inside its expansions."""
     pipe: str = ""
