@@ -112,6 +112,9 @@ class LoadContext(Protocol):
     def is_written(self, field: str) -> bool:
         """Whether the step gives this field at all, with or without templates."""
 
+    def can_read(self, name: str) -> bool:
+        """Whether a template in this step has this name, such as `item`."""
+
     def may_exist(self, path: str) -> bool:
         """Whether this file exists now, or an earlier step names it and so may make it."""
 

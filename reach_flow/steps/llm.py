@@ -33,7 +33,7 @@ _PARAMETERS = (
     "verbosity",
 )
 _FILE_NAME = r"[\w./-]+\.(j2|jinja2?|md|txt)"
-_SINGLE_BRACES = r"(?<![{$])\{(item|row|(?:item|row|inputs|steps)[.\[][^\s{}]*[\w\]])\}"
+_SINGLE_BRACES = r"(?<![{$])\{((item|row|(?:inputs|steps)(?=[.\[]))(?:[.\[][^\s{}]*[\w\]])?)\}"
 _NOT_EXTRA = {
     "model": "use the step's `model`",
     "messages": "use the step's `messages`",
@@ -177,7 +177,7 @@ def _faults_in_fixed_prompt(prompt: str, ctx: LoadContext) -> Iterable[SettingFa
     """Either slip would pay for an answer to the wrong question, for every item."""
     if " " not in prompt and re.fullmatch(_FILE_NAME, prompt) and os.path.isfile(ctx.root / prompt):
         yield SettingFault("prompt", "this prompt is only a file's name", f"write `prompt_file: {prompt}`")
-    elif "{" in prompt and (hole := re.search(_SINGLE_BRACES, prompt)):
+    elif "{" in prompt and (hole := re.search(_SINGLE_BRACES, prompt)) and ctx.can_read(hole[2]):
         fix = (
             f"write {{{{ {hole[1]} }}}}; if the text is meant, put it between {{% raw %}} and {{% endraw %}}"
         )

@@ -1,5 +1,6 @@
 """YAML nodes to values whose templates are compiled and checked."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -22,6 +23,7 @@ from reach_flow.workflow.shapes import ANY, Shape
 from reach_flow.workflow.visibility import Visibility
 
 _FALSE_WORDS = {"false", "no", "off", "0", "null", "none"}
+_AFTER_DOLLAR = re.compile(r"\$\{\{ ?secrets\.(\w+)")
 
 
 class Compiler:
@@ -105,7 +107,9 @@ class Compiler:
         except BadTemplate as error:
             self.reader.faults.append(Fault(position.narrowed_to(error.near), error.message, error.fix))
             return None
-        if "${{ secrets." in text or "${{secrets." in text:
+        # Between `raw` tags it is no template, but perhaps part of a file for GitHub Actions.
+        after_dollar = {("secrets", name) for name in _AFTER_DOLLAR.findall(text)}
+        if after_dollar and any(reference.path in after_dollar for reference in template.references):
             fix = "remove the $: a template here is {{ secrets.NAME }}"
             self.reader.faults.append(Fault(position.narrowed_to("${{"), "a $ would precede the secret", fix))
         for reference in template.references:

@@ -58,6 +58,9 @@ class LeafLoader:
     def is_written(self, field: str) -> bool:
         return field in self._nodes
 
+    def can_read(self, name: str) -> bool:
+        return name in self._compiler.visibility.names
+
     def may_exist(self, path: str) -> bool:
         if path in self._existing or os.path.exists(self.root / path):
             self._existing.add(path)

@@ -22,17 +22,19 @@ def find_slip(schema: Json, is_whole: bool = True) -> tuple[str, str] | None:
     """The cause and the fix, in a schema that is valid."""
     if not isinstance(schema, dict):
         return None
-    checks_nothing = is_whole and schema.keys().isdisjoint(_CHECKS)
+    checks_nothing = schema.keys().isdisjoint(_CHECKS)
+    # Beside another type, `widget: text` is a note for some other program.
+    may_have_fields = checks_nothing or schema.get("type") == "object" or "properties" in schema
     for key, value in schema.items():
         if key in ("enum", "required") and isinstance(value, list):
-            if len(value) == 1 and isinstance(value[0], str) and not {"，", "、"}.isdisjoint(value[0]):
-                return f'`{key}` has the one entry "{value[0]}"', "put an ASCII comma (,) between entries"
+            entry = value[0] if len(value) == 1 and isinstance(value[0], str) else ""
+            is_named = entry == schema.get("const") or entry in schema.get("properties", ())
+            if ("，" in entry or "、" in entry) and not is_named:
+                return f'`{key}` has the one entry "{entry}"', "put an ASCII comma (,) between entries"
         elif key not in (*_CHECKS, *_NOTES) and not key.startswith(("$", "x-")):
             cause = f'"{key}" is no key of JSON Schema, so it would be ignored'
-            if checks_nothing or (value.get("type") if isinstance(value, dict) else value) in (
-                *_TYPES,
-                *_OTHER_TYPES,
-            ):
+            names_type = (value.get("type") if isinstance(value, dict) else value) in (*_TYPES, *_OTHER_TYPES)
+            if (is_whole and checks_nothing) or (may_have_fields and names_type):
                 return cause, SCHEMA_FORM
             if closest := get_close_matches(key, _CHECKS, 1, 0.85):
                 return cause, f'change "{key}" to "{closest[0]}"'

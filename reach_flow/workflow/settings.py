@@ -42,7 +42,9 @@ def _amount(value: Any, kind: type[float]) -> float | None:
 def _variable_name(value: Any) -> str | None:
     """A key given in its place would be printed and stored, as the name of a variable that is not set."""
     name: str | None = msgspec.convert(value, str | None)
-    if name and (not name.isidentifier() or (not name.isupper() and re.search(r"[^\W_]{24}", name))):
+    if name and (
+        not name.isidentifier() or (not name.isupper() and re.search(r"(?=[^\W_]*\d)[^\W_]{24}", name))
+    ):
         raise ValueError("it takes a variable's name, such as MY_KEY; put the key in .env as MY_KEY=...")
     return name
 

@@ -1,11 +1,11 @@
-"""A newcomer's slips: each gets an error with its fix, never a wrong result."""
+"""A newcomer's slips: each gets an error or a notice with its fix."""
 
 import pytest
 
 import reach_flow
 
 ROW = {"seven": "7", "ten": "10", "price": "￥1,200.50", "empty": "", "day": "2027/1/3", "word": "ab"}
-LLM = "{id: a, llm: {model: openai/gpt-4o, prompt: '%s'}}"
+LLM = "{id: a, for_each: [1], as: row, llm: {model: openai/gpt-4o, prompt: '%s'}}"
 IN_LOOP = '{id: a, for_each: [1], as: row, set: "%s"}'
 SCHEMA = "{id: a, set: 1, output_schema: %s}"
 SQL = "{id: a, sql: {database: ':memory:', query: \"%s\", params: {x: [1]}}}"
@@ -27,17 +27,6 @@ def faults_in(project, text):
     ("expression", "fix"),
     [
         ("r.price | float", "`types`"),
-        ("r.empty | int", "| int(0)"),
-        ("r.seven * 2", "| int"),
-        ("r.seven + r.ten", "`~` joins"),
-        ("r.seven > r.ten", "| int"),
-        ("r.seven == 7", "| int"),
-        ("7 != '7'", "| int"),
-        ("r.seven in [6, 7]", "| int"),
-        ("7 not in [r.seven]", "| int"),
-        ("[r] | selectattr('seven', 'eq', 7)", "| int"),
-        ("[r.seven, r.ten] | max", "| int"),
-        ("[{'n': r.seven}, {'n': r.ten}] | min(attribute='n')", "| int"),
         ("r.day | date", "`types`"),
         ("[] | max", "| default("),
         ("previous.outputs", "`previous` and `last` start as null"),
@@ -48,9 +37,38 @@ def test_a_value_of_the_wrong_kind_fails_with_the_fix(project, expression, fix):
     assert fix in project.stderr.partition("fix:")[2]
 
 
+@pytest.mark.parametrize(
+    ("expression", "value"),
+    [
+        ("r.word | int", 0),
+        ("r.seven * 2", "77"),
+        ("r.seven + r.ten", "710"),
+        ("r.seven > r.ten", True),
+        ("r.seven == 7", False),
+        ("7 != '7'", True),
+        ("r.seven in [6, 7]", False),
+        ("7 not in [r.seven]", True),
+        ("[r] | selectattr('seven', 'eq', 7)", []),
+        ("[r.seven, r.ten] | max", "7"),
+        ("[{'n': r.seven}, {'n': r.ten}] | min(attribute='n')", {"n": "10"}),
+    ],
+)
+def test_text_that_looks_like_a_number_stays_text_and_is_pointed_out_once(project, expression, value):
+    project.flow(
+        {"steps": [{"id": "a", "for_each": [ROW, ROW], "as": "r", "set": f"{{{{ {expression} }}}}"}]}
+    )
+    assert project.run()["output"] == [value, value]
+    (notice,) = [line for line in project.stderr.splitlines() if "`| int" in line]
+    assert expression in notice
+
+
 def test_what_is_plainly_meant_still_works(project):
     cases = {
-        "r.empty | int(0)": 0,
+        "r.price | int(0)": 0,
+        "r.empty | float": 0,
+        "null | default(1) | int": 0,
+        "[r.seven, r.empty, null] | map('int') | sum": 7,
+        "('9' * 5000) == 1": False,
         "r.seven | int * 2": 14,
         "'ff' | int(base=16)": 255,
         "('0' * 2) ~ r.seven": "007",
@@ -70,6 +88,7 @@ def test_what_is_plainly_meant_still_works(project):
     }
     (values,) = run_on_row(project, f"[{', '.join(cases)}]")["output"]
     assert dict(zip(cases, values, strict=True)) == cases
+    assert "`| " not in project.stderr
 
 
 @pytest.mark.parametrize(
@@ -126,11 +145,18 @@ def test_a_slip_in_the_settings_is_refused(project, head, words):
 def test_what_only_looks_like_a_slip_is_accepted(project):
     project.flow("""
         inputs: {kind: {default: list}, other: "path"}
+        models: {m: {model: openai/x, api_key_env: AzureOpenAIProductionApiKey}}
         steps:
           - {id: a, set: 1, output_schema: {type: integer, nullable: true, example: 1, x-unit: number}}
           - {id: b, set: "${{ steps.a.output }} {{ dict(steps.a).status }}"}
-          - {id: c, when: false, llm: {model: openai/gpt-4o, prompt: '{"a.b": 1} {label} {user.name}'}}
+          - {id: c, when: false, llm: {model: openai/gpt-4o, prompt: '{"a.b": 1} {label} {user.name} {item}'}}
           - {id: d, when: false, llm: {model: openai/gpt-4o, prompt: "{% raw %}{row.text}{% endraw %}"}}
+          - {id: e, set: "{% raw %}token: ${{ secrets.GITHUB_TOKEN }}{% endraw %}"}
+          - id: f
+            set: {金额（元，含税）: 是，同意}
+            output_schema:
+              required: [金额（元，含税）]
+              properties: {金额（元，含税）: {type: string, widget: text, const: 是，同意, enum: [是，同意]}}
         outputs: "{{ steps.b.output }}"
     """)
     assert project.run()["output"] == "$1 succeeded"
