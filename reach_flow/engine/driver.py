@@ -4,7 +4,6 @@ import asyncio
 import signal
 from collections.abc import Coroutine
 from contextlib import suppress
-from contextvars import copy_context
 from typing import Any, TypeVar
 
 from msgspec import Struct, structs
@@ -17,7 +16,6 @@ from reach_flow.engine.results import Last, Result
 from reach_flow.engine.run import Run
 from reach_flow.engine.whole import walk_whole
 from reach_flow.store.sessions import is_asked_to_stop, saving
-from reach_flow.templates import notices
 from reach_flow.workflow.definition import Workflow
 
 T = TypeVar("T")
@@ -81,9 +79,7 @@ async def _attend(
     run: Run, work: Coroutine[Any, Any, T], timeout: float | None, stopper: Stopper, cancelled: asyncio.Event
 ) -> T | None:
     """None if the work had to be cut off."""
-    context = copy_context()
-    context.run(notices.listener.set, run.notice)
-    working = asyncio.create_task(work, context=context)
+    working = asyncio.create_task(work)
     helpers = [
         asyncio.create_task(_keep_time(run, cancelled)),
         asyncio.create_task(_stop_when_asked(run, stopper, cancelled)),

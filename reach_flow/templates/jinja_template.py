@@ -12,7 +12,6 @@ from jinja2.runtime import Context
 from reach_flow.core.errors import Detour, ReachFlowError
 from reach_flow.core.values import Json, Spliced, brief
 from reach_flow.templates.filters import Raw, to_json
-from reach_flow.templates.notices import being_rendered
 from reach_flow.templates.numbers import CONVERT, Mistyped
 from reach_flow.templates.references import find_references
 from reach_flow.templates.sandbox import NothingThere, Sandbox
@@ -125,7 +124,6 @@ def too_deep() -> BadTemplate:
 
 def rendering(render: Callable[[Scope], Any], scope: Scope, source: str) -> Any:
     """Render, with whatever the user's expression raises turned into a fault of the template."""
-    being_rendered.set(source)
     try:
         return render(scope)
     except (NothingThere, Mistyped) as error:

@@ -1,7 +1,4 @@
-"""A CSV cell is text. These point out where it seems to be taken for a number.
-
-They give Jinja's answer all the same, since a name or a code may happen to be all digits.
-"""
+"""A CSV cell is text. Where Jinja would take it for a number and be silently wrong, these fail instead."""
 
 import operator
 import re
@@ -12,16 +9,14 @@ from typing import Any
 from jinja2.filters import do_float, do_int
 
 from reach_flow.core.values import brief
-from reach_flow.templates.notices import notice
 
 CONVERT = "text is not a number: convert it with `| int` or `| float`, or give `read` the column's `types`"
-_UNEQUAL = "a number did not match the text that spells it"
 _NUMBER = re.compile(r"\s*[-+]?\d{1,100}(\.\d+)?\s*")
 _UNREADABLE: Any = object()
 
 
 class Mistyped(ValueError):
-    def __init__(self, message: str, fix: str) -> None:
+    def __init__(self, message: str, fix: str = CONVERT) -> None:
         super().__init__(message)
         self.fix = fix
 
@@ -43,23 +38,19 @@ def extreme(pick: Callable[..., Any]) -> Callable[..., Any]:
         key = options.get("attribute")
         cells = [value if key is None else environment.getitem(value, key) for value in (picked, *values)]
         if all(map(_spells_number, cells)) and _number(cells[0]) != pick(environment, map(_number, cells)):
-            notice("a number was picked by its spelling", CONVERT)
+            raise Mistyped(f"these numbers are text, so {brief(cells[0])} would be picked by its spelling")
         return picked
 
     return checked
 
 
 def _readable(number: Any, value: Any, name: str) -> Any:
-    if number is not _UNREADABLE:
-        return number
-    fix = f"`| {name}(0)` gives 0 for what is no number"
-    if isinstance(value, str) and any(map(str.isdigit, value)):
-        # There is a number in it, which 0 would lose.
-        fix = f"`types` on `read` takes cells such as $1,200.50; {fix}"
+    if number is _UNREADABLE and value in (None, ""):
+        return 0 if name == "int" else 0.0
+    if number is _UNREADABLE:
+        fix = f"`types` on `read` takes cells such as $1,200.50; `| {name}(0)` gives 0 for what is no number"
         raise Mistyped(f"`{name}` cannot read {brief(value)} as a number", fix)
-    if value not in (None, ""):
-        notice(f"`{name}` made 0 of a value", f"{fix}, without this notice")
-    return 0 if name == "int" else 0.0
+    return number
 
 
 def _spells_number(value: Any) -> bool:
@@ -73,22 +64,21 @@ def _number(text: str) -> float:
 
 def _add(left: Any, right: Any) -> Any:
     if _spells_number(left) and _spells_number(right):
-        notice("`+` joined two numbers as text", f"{CONVERT}; `~` joins text")
+        raise Mistyped(f"{brief(left)} + {brief(right)} would join two texts", f"{CONVERT}; `~` joins text")
     return left + right
 
 
 def _multiply(left: Any, right: Any) -> Any:
-    product = left * right
     if _spells_number(left) or _spells_number(right):
-        notice("`*` repeated a number as text", CONVERT)
-    return product
+        raise Mistyped(f"{brief(left)} * {brief(right)} multiplies text")
+    return left * right
 
 
 def _equals(left: Any, right: Any) -> Any:
     if type(left) is not type(right):
         for text, number in (left, right), (right, left):
             if type(number) in (int, float) and _spells_number(text) and _number(text) == number:
-                notice(_UNEQUAL, CONVERT)
+                raise Mistyped(f"the text {brief(text)} is compared with the number {number}")
     return left == right
 
 
@@ -98,7 +88,7 @@ def _is_in(value: Any, within: Any) -> bool:
     if type(within) in (list, tuple) and (type(value) in (int, float) or _spells_number(value)):
         twin = _number(value) if type(value) is str else str(value)
         if twin in within:
-            notice(_UNEQUAL, CONVERT)
+            raise Mistyped(f"{brief(value)} is looked for in a list that holds {brief(twin)}")
     return False
 
 
@@ -110,7 +100,7 @@ def _ordering(compare: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
             and _spells_number(right)
             and answer != compare(_number(left), _number(right))
         ):
-            notice("two numbers were compared by their spelling", CONVERT)
+            raise Mistyped(f"{brief(left)} and {brief(right)} would be compared by their spelling")
         return answer
 
     return checked

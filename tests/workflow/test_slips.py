@@ -1,4 +1,4 @@
-"""A newcomer's slips: each gets an error or a notice with its fix."""
+"""A newcomer's slips: each gets an error with its fix, never a wrong result."""
 
 import pytest
 
@@ -27,6 +27,17 @@ def faults_in(project, text):
     ("expression", "fix"),
     [
         ("r.price | float", "`types`"),
+        ("r.word | int", "| int(0)"),
+        ("r.seven * 2", "| int"),
+        ("r.seven + r.ten", "`~` joins"),
+        ("r.seven > r.ten", "| int"),
+        ("r.seven == 7", "| int"),
+        ("7 != '7'", "| int"),
+        ("r.seven in [6, 7]", "| int"),
+        ("7 not in [r.seven]", "| int"),
+        ("[r] | selectattr('seven', 'eq', 7)", "| int"),
+        ("[r.seven, r.ten] | max", "| int"),
+        ("[{'n': r.seven}, {'n': r.ten}] | min(attribute='n')", "| int"),
         ("r.day | date", "`types`"),
         ("[] | max", "| default("),
         ("previous.outputs", "`previous` and `last` start as null"),
@@ -35,31 +46,6 @@ def faults_in(project, text):
 def test_a_value_of_the_wrong_kind_fails_with_the_fix(project, expression, fix):
     run_on_row(project, expression, code=1)
     assert fix in project.stderr.partition("fix:")[2]
-
-
-@pytest.mark.parametrize(
-    ("expression", "value"),
-    [
-        ("r.word | int", 0),
-        ("r.seven * 2", "77"),
-        ("r.seven + r.ten", "710"),
-        ("r.seven > r.ten", True),
-        ("r.seven == 7", False),
-        ("7 != '7'", True),
-        ("r.seven in [6, 7]", False),
-        ("7 not in [r.seven]", True),
-        ("[r] | selectattr('seven', 'eq', 7)", []),
-        ("[r.seven, r.ten] | max", "7"),
-        ("[{'n': r.seven}, {'n': r.ten}] | min(attribute='n')", {"n": "10"}),
-    ],
-)
-def test_text_that_looks_like_a_number_stays_text_and_is_pointed_out_once(project, expression, value):
-    project.flow(
-        {"steps": [{"id": "a", "for_each": [ROW, ROW], "as": "r", "set": f"{{{{ {expression} }}}}"}]}
-    )
-    assert project.run()["output"] == [value, value]
-    (notice,) = [line for line in project.stderr.splitlines() if "`| int" in line]
-    assert expression in notice
 
 
 def test_what_is_plainly_meant_still_works(project):
@@ -88,7 +74,6 @@ def test_what_is_plainly_meant_still_works(project):
     }
     (values,) = run_on_row(project, f"[{', '.join(cases)}]")["output"]
     assert dict(zip(cases, values, strict=True)) == cases
-    assert "`| " not in project.stderr
 
 
 @pytest.mark.parametrize(
