@@ -306,10 +306,12 @@ class FileTracker:
             self._seen[change.path] = self._states.signature(change.path)
 
     def _settle_cut_off(self, checkpoint: Checkpoint, touched: Touched) -> None:
-        """A write that was cut off may have landed, but has not removed its file."""
+        """Its changes may have landed. A declared file that is gone is left for its maker to miss."""
         if touched.intended:
             for path, before in touched.intended.items():
-                if self.exists(path) and not self.matches(path, before):
+                change = self._journal.own_changes.get(path)
+                is_undeclared = change is not None and not change.restarted
+                if (is_undeclared or self.exists(path)) and not self.matches(path, before):
                     sketch, now = self._states.sketch(path), self._journal.tick()
                     self._record(OwnChange(path, sketch, checkpoint.address, now, 0, not before, 0, False))
             checkpoint.files = encode(structs.replace(touched, intended={}))

@@ -81,6 +81,21 @@ def test_a_crash_does_not_make_items_add_their_lines_again(project):
     assert project.lines("f.txt") == ["head", "1", "2", "3"]
 
 
+def test_a_file_that_a_step_removed_just_before_a_crash_is_written_again_for_an_earlier_step(project):
+    project.flow("""
+        steps:
+          - {id: make, run: "echo a > f.txt"}
+          - {id: look, run: "echo 1; cat f.txt || echo none"}
+          - {id: tidy, run: "rm -f f.txt"}
+        outputs: "{{ steps.look.output }}"
+    """)
+    project.crash_at("before_checkpoint:tidy")
+    project.run()
+    project.edit("w.yaml", "echo 1", "echo 2")
+    assert project.run()["output"] == "2\na"
+    assert not (project.root / "f.txt").exists()
+
+
 @pytest.mark.parametrize("between", [{"run": "echo kept >> f.txt", "once": True}, {"approval": "Edit it"}])
 def test_what_an_effect_or_a_person_added_is_never_wiped(project, between):
     make, change, look = three_steps(project, "echo a > f.txt", "sed -i s/a/x/ f.txt")
