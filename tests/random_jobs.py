@@ -6,7 +6,7 @@ import re
 
 EFFECTS_LOG = "effects.log"
 PLAIN_KINDS = ["set", "llm", "calc", "cat", "read", "sources", "files", "hide", "peek", "write", "create"]
-PLAIN_KINDS += ["redirect", "redirect", "effect", "effect", "flaky", "always"]
+PLAIN_KINDS += ["redirect", "redirect", "effect", "effect", "flaky", "always", "scratch"]
 CHANGES = ["toggle", "insert", "remove", "rename", *["undo", "data", "items"] * 2, *["edit"] * 3]
 NEEDS_A_FILE = ["append", "append", "modify", "remove", "look", "look_unnamed"]
 CHANGING_KINDS = ("append", "modify", "remove")
@@ -76,6 +76,11 @@ class Job:
             what, step["version"] = "edit", step["version"] + 1
         return f"{what} {step['id']}"
 
+    def steps_to_rerun(self):
+        """Mostly none. Never an effect, which would then rightly happen again."""
+        plain = [step for step in self.steps if "steps" not in step and step["kind"] != "effect"]
+        return [self.random.choice(plain)["id"]] if plain and self.random.random() < 0.2 else []
+
     def files(self):
         steps = _Writer().block(self.steps, [], [], "")
         workflow = {
@@ -88,6 +93,9 @@ class Job:
 
 
 class _Writer:
+    wide_loops = 0
+    """Around the step being written."""
+
     def block(self, steps, outputs, files, place):
         """`outputs` and `files` are those of the earlier steps. `place` tells items and rounds apart."""
         outputs, files, written = list(outputs), list(files), []
@@ -114,7 +122,10 @@ class _Writer:
             keys["max_concurrent"], files = 3, [file | {"shared": True} for file in files]
         elif step["kind"] == "loop":
             files = [file | {"in_loop": True} for file in files]
-        return keys | {"steps": self.block(step["steps"], outputs, files, place)}
+        self.wide_loops += step["kind"] == "wide_loop"
+        inner = self.block(step["steps"], outputs, files, place)
+        self.wide_loops -= step["kind"] == "wide_loop"
+        return keys | {"steps": inner}
 
     def plain(self, step, outputs, files, place):
         kind, pick, own = step["kind"], step["pick"], f"{step['tag']}{place}"
@@ -127,6 +138,8 @@ class _Writer:
             files.append({"path": f"hidden/{own}" if kind == "hide" else path, "is_hidden": kind == "hide"})
         if kind == "peek" or kind in NEEDS_A_FILE:
             return self.on_a_file(kind, pick, files, text)
+        if kind == "scratch":
+            return self.with_scratch_file(step, own, text)
         mark = f"echo {own} >> {EFFECTS_LOG}; echo done"
         check = {"check": f"grep -qx {own} {EFFECTS_LOG} && echo done"}
         return {
@@ -145,6 +158,17 @@ class _Writer:
             "flaky": {"run": f"echo {text}; exit {step['version'] % 2}", "on_error": "continue"},
             "always": {"run": f"cat {data}", "rerun": "always"},
         }[kind]
+
+    def with_scratch_file(self, step, own, text):
+        """Items and rounds take turns on one file. An edit changes only the step that reads it."""
+        path = f"out/scratch-{own if self.wide_loops else step['tag']}.txt"
+        writers = [
+            {"write": {"path": path, "data": own}},
+            {"run": f"echo {own} > {path}"},
+            {"run": f"echo {own} > {path}", "creates": [path]},
+        ]
+        writer, reader = writers[step["pick"] // 3 % 3], {"run": f"cat {path}; echo {text}"}
+        return {"steps": [{"id": f"{step['id']}_write", **writer}, {"id": f"{step['id']}_read", **reader}]}
 
     def on_a_file(self, kind, pick, files, text):
         changes = kind in CHANGING_KINDS

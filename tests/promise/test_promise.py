@@ -178,6 +178,9 @@ def live_through(number, model, kills_at_random=False):
             if chance.random() < 0.75:
                 history.append("finished")
                 folder.finish()
+                if rerun := job.steps_to_rerun():
+                    history.append(f"reran {rerun}")
+                    folder.finish(rerun=rerun)
             history += [job.change() for _ in range(chance.randint(1, 2))]
             if (made := sorted((folder.root / "out").glob("t*"))) and chance.random() < 0.2:
                 history.append(f"deleted {(gone := chance.choice(made)).name}")
