@@ -9,7 +9,7 @@ PLAIN_KINDS = ["set", "llm", "calc", "cat", "read", "sources", "files", "hide", 
 PLAIN_KINDS += ["redirect", "redirect", "effect", "effect", "flaky", "always", "scratch"]
 CHANGES = ["toggle", "insert", "remove", "rename", *["undo", "data", "items"] * 2, *["edit"] * 3]
 NEEDS_A_FILE = ["append", "append", "modify", "remove", "look", "look_unnamed"]
-CHANGING_KINDS = ("append", "modify", "remove")
+CHANGING_KINDS = ("append", "modify", "remove", "scratch")
 # Later steps read what these leave on disk, so a clean run differs if one is dropped.
 FIXED_KINDS = ("hide", "write", "create", "redirect")
 

@@ -60,8 +60,14 @@ class Plan:
         files = ctx.visit.run.files
         if self._alterable is not None and ctx.writes and (files.writers.makers or files.writers.rewrites):
             self._alterable.update(map(files.name, (*ctx.basis.makes, *ctx.basis.names)))
-        for path in ctx.basis.replaces:
-            files.writers.foresee_whole(ctx.address, files.name(path))
+        replaced = set(map(files.name, ctx.basis.replaces))
+        needed = files.writers.foreseen.intersection(map(files.name, (*ctx.basis.reads, *ctx.basis.names)))
+        for path in needed - replaced:
+            # This item's own writer was reused, but an earlier item will have written over its work.
+            if writer := files.writers.rewrites.get(path):
+                ctx.visit.run.restoring.need(writer.address, path)
+        for path in replaced:
+            files.writers.foresee_whole(ctx.address, path)
         for path in ctx.basis.makes if files.writers.lasting and not ctx.basis.appends else ():
             files.writers.foresee_whole(ctx.address, files.name(path))
 

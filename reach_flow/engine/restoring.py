@@ -310,6 +310,9 @@ class Restoring:
         is_spared = not self._sparing_effects({writer.address: path})
         return not is_spared and writer.address not in self._journal.effects and self._can_run_again(writer)
 
+    def need(self, maker: str, path: str) -> None:
+        self._due[maker] = path
+
     def add_if_any(self, due: Mapping[str, str]) -> None:
         self._due = {**due, **self._due} if self._due else {}
 

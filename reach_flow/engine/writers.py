@@ -27,6 +27,8 @@ class Writers:
         """The writers that are never run again for a file's sake, by file and by the item that it is for."""
         self.carries_state = False
         """The walk has met `rerun: always`, so steps are meant to find what the last run left: a cursor."""
+        self.foreseen: set[str] = set()
+        """In a plan: the files that steps are expected to write whole."""
         self.touches: list[Touch] = []
         self.touched: set[str] = set()
         self._scratch: set[str] = set()
@@ -152,6 +154,7 @@ class Writers:
     def foresee_whole(self, address: str, path: str) -> None:
         """For a step that a plan only expects to write the file whole."""
         self.rewrites.pop(path, None)
+        self.foreseen.add(path)
         self._note_whole(address, path)
 
     def _note_whole(self, address: str, path: str) -> None:

@@ -35,6 +35,17 @@ def test_a_new_first_item_leaves_the_others_their_own_data(scratch):
     assert "each[b]" not in str(scratch.json("plan", "w.yaml", "-s", "abc")["steps"])
 
 
+@pytest.mark.parametrize("put", PUTS)
+def test_a_plan_foresees_that_a_new_item_overwrites_a_later_ones_scratch_file(project, put):
+    loop = each({"id": "put", **put}, {"id": "use", "run": "cat scratch"})
+    project.flow({"steps": [loop | {"for_each": ["c"]}]})
+    project.run()
+    project.edit("w.yaml", '["c"]', '["z", "c"]')
+    project.edit("w.yaml", "cat scratch", "cat scratch scratch")
+    assert "each[c].put" in str(project.json("plan", "w.yaml", "-s", "abc")["steps"])
+    assert project.run()["output"] == ["z\nz", "c\nc"]
+
+
 def test_a_declared_scratch_file_ends_as_the_last_item_leaves_it(project):
     project.flow({"steps": [each({"id": "put", **PUTS[0]}, {"id": "mark", "run": "echo + >> scratch"})]})
     project.run()
