@@ -115,9 +115,9 @@ class Folder:
 
     def _is_deserted(self):
         """A new process takes longer to start than the old one's children take to die; a fork does not."""
-        for environment in Path("/proc").glob("[0-9]*/environ"):
+        for process in Path("/proc").glob("[0-9]*"):
             with suppress(OSError):
-                if f"PROMISE_ROOT={self.root}\0".encode() in environment.read_bytes():
+                if f"PROMISE_ROOT={self.root}\0".encode() in (process / "environ").read_bytes():
                     return False
         return True
 
