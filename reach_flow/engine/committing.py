@@ -29,7 +29,7 @@ async def void(ctx: Context, intent: dict[str, str | None]) -> None:
         checkpoint.files = encode(structs.replace(decode_touched(checkpoint.files or b"{}"), intended=intent))
     journal.save_state(checkpoint)
     fault_point("before_void", ctx.address)
-    await journal.synced()
+    await journal.synced(ctx.is_alone)
     fault_point("after_void", ctx.address)
 
 
@@ -61,7 +61,7 @@ async def commit(ctx: Context, outcome: Sealed | StepError | None) -> Result:
     else:
         run.journal.save_state(checkpoint)
     fault_point("before_checkpoint", visit.address)
-    await run.journal.synced()
+    await run.journal.synced(visit.is_alone)
     fault_point("after_checkpoint", visit.address)
     if isinstance(error, Waiting):
         run.settled[visit.address] = run.plan.wait(ctx, error) if run.plan else visit.unfinished()

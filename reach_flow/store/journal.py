@@ -27,7 +27,7 @@ _NO_RARE_VALUES = (None,) * len(_RARE_FIELDS)
 _JSON_FIELDS = ("fingerprint", "files", "note", "extras", "output")
 _CROWD = 4
 _SOLO_COMMITS = 7
-"""While steps end one at a time, this many commit at once before the next waits to see if it has company."""
+"""So many steps that are alone commit on the spot, before the next lets signals and timers have a turn."""
 
 
 def _upsert(fields: tuple[str, ...], nulls: tuple[str, ...] = ()) -> str:
@@ -65,7 +65,7 @@ class Journal:
         self._replied: list[Effect] = []
         self._waiters: list[asyncio.Future[None]] = []
         self._run_began = 0.0
-        self._was_solo = self._is_crowded = False
+        self._is_crowded = False
         self._solo_commits_left = 0
         self._failure: StoreError | None = None
         self._retired: dict[str, int] = {}
@@ -205,9 +205,9 @@ class Journal:
     def log(self, address: str, stream: str, text: str) -> None:
         self.add("INSERT INTO logs VALUES (NULL, ?, ?, ?, ?, ?)", address, time.time(), stream, text)
 
-    async def synced(self) -> None:
-        """Returns once all that is queued is on disk."""
-        if self._solo_commits_left:
+    async def synced(self, is_alone: bool = False) -> None:
+        """Returns once all that is queued is on disk. A step that is alone has nobody to share a commit."""
+        if is_alone and self._solo_commits_left:
             self._solo_commits_left -= 1
             self.commit()
             return
@@ -246,8 +246,7 @@ class Journal:
             asyncio.get_running_loop().call_soon(self._commit_for_waiters, len(self._waiters))
             return
         waiters, self._waiters = self._waiters, []
-        self._solo_commits_left = _SOLO_COMMITS if len(waiters) == 1 and self._was_solo else 0
-        self._was_solo = len(waiters) == 1
+        self._solo_commits_left = _SOLO_COMMITS
         failure: Exception | None = None
         try:
             if len(waiters) > _CROWD and not self._is_crowded:
