@@ -9,11 +9,9 @@ from reach_flow.core.values import encode
 from reach_flow.engine.context import Context
 from reach_flow.engine.performing import Sealed
 from reach_flow.engine.results import Result, Stored
-from reach_flow.engine.reuse import Touched, decode_touched
+from reach_flow.engine.reuse import NO_FILES, touched_by
 from reach_flow.store.checkpoint import Checkpoint
 from reach_flow.store.recall import save_in_cache
-
-_NO_FILES = Touched()
 
 
 async def void(ctx: Context, intent: dict[str, str | None]) -> None:
@@ -26,7 +24,7 @@ async def void(ctx: Context, intent: dict[str, str | None]) -> None:
         checkpoint.mark = journal.tick() if ctx.writes else 0
     checkpoint.fingerprint, checkpoint.note, checkpoint.reason = ctx.fingerprint, ctx.note, ctx.reason
     if intent:
-        checkpoint.files = encode(structs.replace(decode_touched(checkpoint.files or b"{}"), intended=intent))
+        checkpoint.files = encode(structs.replace(touched_by(checkpoint), intended=intent))
     journal.save_state(checkpoint)
     fault_point("before_void", ctx.address)
     await journal.synced(ctx.is_alone)
@@ -130,7 +128,7 @@ def _record_files(ctx: Context, checkpoint: Checkpoint, changes_nothing: bool) -
     nearby = visit.made_nearby()
     touched = files.compare(watch, ctx.writes, nearby)
     sketches = files.sketches(touched)
-    before = decode_touched(checkpoint.files) if checkpoint.files else _NO_FILES
+    before = touched_by(checkpoint)
     if checkpoint.is_finished:
         if touched.made:
             # A step that says what it writes changes nothing for later steps if the same came out again.
@@ -140,7 +138,7 @@ def _record_files(ctx: Context, checkpoint: Checkpoint, changes_nothing: bool) -
             checkpoint.mark = checkpoint.sequence if ctx.writes else 0
         if touched.changed and not ctx.is_periodic:
             touched.left = files.as_left(watch, touched, sketches, ctx.fingerprint or b"", visit.run.may_ask)
-        checkpoint.files = None if touched == _NO_FILES else encode(touched)
+        checkpoint.files = None if touched == NO_FILES else encode(touched)
     elif checkpoint.files:
         checkpoint.files = encode(structs.replace(before, intended={}))
     files.record(checkpoint, watch, touched, sketches, nearby)

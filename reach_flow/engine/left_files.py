@@ -6,7 +6,7 @@ from itertools import count
 from reach_flow.core import addresses
 from reach_flow.core.errors import Unforeseeable
 from reach_flow.core.values import decode, digest
-from reach_flow.engine.reuse import decode_touched
+from reach_flow.engine.reuse import touched_by
 from reach_flow.engine.run import Run
 from reach_flow.store.checkpoint import Checkpoint
 from reach_flow.workflow.definition import Step
@@ -31,7 +31,7 @@ class LeftFiles:
         for checkpoint in checkpoints:
             if self._run.plan and checkpoint.address in self._run.plan.entries:
                 raise Unforeseeable(checkpoint.address)
-            touched = decode_touched(checkpoint.files or b"{}")
+            touched = touched_by(checkpoint)
             self.read.update(touched.read, touched.named)
             # What an append added is in its settings. The rest of the file is not its work.
             appended = dict.fromkeys(touched.appended, digest(checkpoint.fingerprint or b""))

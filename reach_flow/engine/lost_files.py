@@ -6,7 +6,7 @@ from reach_flow.core import addresses
 from reach_flow.core.errors import StepError
 from reach_flow.core.kind import Basis
 from reach_flow.engine.context import Context
-from reach_flow.engine.reuse import Touched, Verdict, decode_touched
+from reach_flow.engine.reuse import Verdict, touched_by
 from reach_flow.engine.visit import Visit
 from reach_flow.store.checkpoint import Checkpoint, OwnChange
 
@@ -17,7 +17,7 @@ def note_lasting(visit: Visit, checkpoint: Checkpoint, basis: Basis = _NOTHING) 
     """`basis` tells of an effect that was settled after a crash, and so has no record of its files."""
     if visit.since is not None or not (checkpoint.files or basis.replaces or basis.makes):
         return
-    files, touched = visit.run.files, _touched_by(checkpoint)
+    files, touched = visit.run.files, touched_by(checkpoint)
     whole = {*touched.replaced, *touched.made, *map(files.name, basis.replaces)}
     whole.update(map(files.name, () if basis.appends else basis.makes))
     whole.difference_update(map(files.name, basis.adds_to))
@@ -53,7 +53,7 @@ def _is_overwritten(ctx: Context, change: OwnChange, writer: Checkpoint, item: s
     is_fellow_item = addresses.past_repeats(changer) == addresses.past_repeats(
         item
     ) and not addresses.is_within(changer, item)
-    theirs, own = _touched_by(run.journal.checkpoints.get(changer)), _touched_by(writer)
+    theirs, own = touched_by(run.journal.checkpoints.get(changer)), touched_by(writer)
     is_replaced = path in theirs.replaced or path in theirs.made
     if not (is_fellow_item or (is_replaced and not run.files.writers.carries_state)):
         return False
@@ -72,7 +72,3 @@ def _refusal(ctx: Context, change: OwnChange, writer: str) -> StepError:
         "for the future, give each step and item a file of its own",
         permanent=True,
     )
-
-
-def _touched_by(checkpoint: Checkpoint | None) -> Touched:
-    return decode_touched(checkpoint.files) if checkpoint and checkpoint.files else Touched()

@@ -58,7 +58,7 @@ class Plan:
 
     def _note_alterable(self, ctx: "Context") -> None:
         files = ctx.visit.run.files
-        if self._alterable is not None and ctx.writes and (files.writers.makers or files.writers.rewrites):
+        if self._alterable is not None and ctx.writes and files.writers.has_whole_files:
             self._alterable.update(map(files.name, (*ctx.basis.makes, *ctx.basis.names)))
         replaced = set(map(files.name, ctx.basis.replaces))
         needed = files.writers.foreseen.intersection(map(files.name, (*ctx.basis.reads, *ctx.basis.names)))
@@ -73,7 +73,7 @@ class Plan:
 
     def is_unsure(self, ctx: "Context", verdict: Verdict) -> bool:
         """Whether the planned steps before it decide if it runs, or what its files then hold."""
-        if verdict.follows_writer and _PERHAPS <= ctx.visit.upstream.latest.at < _SURELY:
+        if _follows_possible_writer(ctx, verdict):
             return True
         return self._alterable is None or (verdict.rests_on_files and self.may_have_changed_files(ctx))
 
@@ -83,13 +83,9 @@ class Plan:
             return True
         # Items do not follow one another, but they can meet in a file.
         files, basis = ctx.visit.run.files, ctx.basis
-        is_shared = (
-            self._has_writers and ctx.visit.in_loop and (files.writers.makers or files.writers.rewrites)
-        )
-        return bool(is_shared) and any(
-            path in files.writers.makers or path in files.writers.rewrites
-            for path in map(files.name, (*basis.reads, *basis.names))
-        )
+        is_shared = self._has_writers and ctx.visit.in_loop and files.writers.has_whole_files
+        paths = map(files.name, (*basis.reads, *basis.names))
+        return is_shared and any(map(files.writers.is_written_whole, paths))
 
     def doubt_reuse(self, ctx: "Context", touched: Touched | None) -> Result | None:
         """A checkpoint that is good now may no longer be when the steps before it have run."""
@@ -115,7 +111,7 @@ class Plan:
         is_clouded = self.may_have_changed_files(ctx)
         self._note_alterable(ctx)
         if is_clouded and old and old.is_finished and not (old.void or old.shelved):
-            if verdict.follows_writer and _PERHAPS <= latest.at < _SURELY:
+            if _follows_possible_writer(ctx, verdict):
                 action, reason = MAY_RUN, f"if {addresses.plain(latest.address)} changes anything"
             elif verdict.follows_writer:
                 reason = f"{addresses.plain(latest.address)} runs before it, and may change what it reads"
@@ -203,3 +199,7 @@ class Plan:
         result = Stored(visit.run, "succeeded", visit.upstream.after(old.mark, visit.address))
         result.checkpoint = old
         return result
+
+
+def _follows_possible_writer(ctx: "Context", verdict: Verdict) -> bool:
+    return verdict.follows_writer and _PERHAPS <= ctx.visit.upstream.latest.at < _SURELY

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from reach_flow.core import addresses
 from reach_flow.engine.file_notes import Touch
-from reach_flow.engine.reuse import Touched, decode_touched
+from reach_flow.engine.reuse import touched_by
 from reach_flow.engine.tracker import FileTracker
 from reach_flow.engine.upstream import DISORDERED, Altered, Upstream
 from reach_flow.store.checkpoint import Checkpoint, OwnChange
@@ -42,14 +42,14 @@ class Restoring:
     def is_needed(self, ctx: "Context") -> bool:
         """Whether a file must be made again before this step can run."""
         kind, files = ctx.leaf.kind, self._files
-        if not (self._writers.makers or self._writers.producers or self._writers.rewrites):
+        if not (self._writers.has_whole_files or self._writers.producers):
             return False
         # Hooks tell of things as they are, and are walked only once.
         if not (kind.sees_world or kind.asks_person or ctx.basis.reads) or ctx.address.startswith(
             addresses.HOOKS
         ):
             return False
-        touched = decode_touched(ctx.old.files) if ctx.old and ctx.old.files else Touched()
+        touched = touched_by(ctx.old)
         data = [*map(files.name, ctx.basis.reads), *touched.named]
         due = self._makers_needed(ctx, data) | self._producers_needed(ctx, [*data, *touched.removed])
         if self._writers.rewrites:
@@ -191,18 +191,15 @@ class Restoring:
         return (rewrite, change) if self._can_run_again(rewrite) else None
 
     def _can_run_again(self, checkpoint: Checkpoint) -> bool:
-        files, touched = self._files, decode_touched(checkpoint.files or b"{}")
+        files, touched = self._files, touched_by(checkpoint)
         return all(
-            files.exists(path)
-            or path in self._writers.makers
-            or path in self._writers.rewrites
-            or path in self._writers.producers
+            files.exists(path) or self._writers.is_written_whole(path) or path in self._writers.producers
             for path in (*touched.read, *touched.named, *touched.removed)
         )
 
     def tell_of_remains(self, ctx: "Context", old: Checkpoint) -> None:
         """For a step that runs again on a file which still holds its earlier work."""
-        files, touched = self._files, decode_touched(old.files or b"{}")
+        files, touched = self._files, touched_by(old)
         for path in (*touched.appended, *touched.changed) if old.is_finished else ():
             first = self._writers.rewrites.get(path) or self._writers.producers.get(path)
             if path in touched.replaced or not files.exists(path):
@@ -269,7 +266,7 @@ class Restoring:
 
     def _undoing_left_out(self, spared_loop: str | None = None) -> dict[str, str]:
         due = {}
-        if self._shelvings != self._journal.shelvings and (self._writers.makers or self._writers.rewrites):
+        if self._shelvings != self._journal.shelvings and self._writers.has_whole_files:
             self._shelvings = self._journal.shelvings
             self._left_out = [row for row in self._journal.shelved() if row.files]
         left_out = [
@@ -340,4 +337,4 @@ class Restoring:
 
 
 def _changed_by(checkpoint: Checkpoint) -> tuple[str, ...]:
-    return decode_touched(checkpoint.files or b"{}").written
+    return touched_by(checkpoint).written

@@ -36,6 +36,11 @@ class Touched(Struct, omit_defaults=True):
 
 
 decode_touched = json.Decoder(Touched).decode
+NO_FILES = Touched()
+
+
+def touched_by(checkpoint: Checkpoint | None) -> Touched:
+    return decode_touched(checkpoint.files) if checkpoint and checkpoint.files else NO_FILES
 
 
 class Order(Protocol):
@@ -111,7 +116,7 @@ def decide(checkpoint: Checkpoint, touched: Touched | None, now: Present, world:
         return REUSE if is_open else Verdict(describe_change(checkpoint.fingerprint, now.fingerprint))
     if checkpoint.by_hand:
         return REUSE
-    verdict = _check_files(checkpoint, touched or Touched(), now, world) if touched or now.sources else REUSE
+    verdict = _check_files(checkpoint, touched or NO_FILES, now, world) if touched or now.sources else REUSE
     if verdict.reason:
         return verdict
     if now.is_due:

@@ -12,7 +12,7 @@ from reach_flow.core.names import counted
 from reach_flow.core.secrets import Secrets
 from reach_flow.core.values import digest, encode
 from reach_flow.engine.file_notes import Sketches, Watch
-from reach_flow.engine.reuse import Touched, decode_touched
+from reach_flow.engine.reuse import Touched, touched_by
 from reach_flow.engine.upstream import Mark
 from reach_flow.engine.writers import Writers
 from reach_flow.store.checkpoint import Checkpoint, OwnChange
@@ -51,7 +51,7 @@ class FileTracker:
         self._removed: set[str] = set()
         for checkpoint in journal.checkpoints.values():
             if checkpoint.files and checkpoint.status == "running":
-                self._settle_cut_off(checkpoint, decode_touched(checkpoint.files))
+                self._settle_cut_off(checkpoint, touched_by(checkpoint))
 
     def exists(self, path: str) -> bool:
         return self._states.signature(path) is not None
@@ -108,7 +108,7 @@ class FileTracker:
                 left[path] = self._states.sharpen(path, sketches[path]) if may_ask else sketches[path]
             elif path not in watch.adds_to:
                 left[path] = sketches[path]
-            elif path in self.writers.makers or path in self.writers.rewrites:
+            elif self.writers.is_written_whole(path):
                 # What it added is known by what it was made from. Any other such file is a log.
                 left[path] = digest(fingerprint + encode([touched.read, touched.named]))
         return left
@@ -137,8 +137,7 @@ class FileTracker:
     def intent(self, watch: Watch) -> dict[str, str | None]:
         """The files whose change must be put down to this step even if it is cut off."""
         paths = [path for path in watch.makes if path in self._seen or self._listed]
-        writers = self.writers
-        paths += [path for path in watch.named if path in writers.makers or path in writers.rewrites]
+        paths += filter(self.writers.is_written_whole, watch.named)
         paths += [path for path in watch.replaces if path in self._journal.own_changes]
         return {path: self._states.sketch(path) for path in paths}
 

@@ -42,6 +42,13 @@ class Writers:
         self._whole_since: dict[str, int] = {}
         """When that step finished."""
 
+    @property
+    def has_whole_files(self) -> bool:
+        return bool(self.makers or self.rewrites)
+
+    def is_written_whole(self, path: str) -> bool:
+        return path in self.makers or path in self.rewrites
+
     def pass_by(self, address: str) -> None:
         if address in self.changers:
             self._passed.setdefault(address, len(self._passed))
