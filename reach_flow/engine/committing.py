@@ -140,5 +140,5 @@ def _record_files(ctx: Context, checkpoint: Checkpoint, changes_nothing: bool) -
             touched.left = files.as_left(watch, touched, sketches, ctx.fingerprint or b"", visit.run.may_ask)
         checkpoint.files = None if touched == NO_FILES else encode(touched)
     elif checkpoint.files:
-        checkpoint.files = encode(structs.replace(before, intended={}))
+        checkpoint.files = encode(structs.replace(before, intended={}, remains=[]))
     files.record(checkpoint, watch, touched, sketches, nearby)

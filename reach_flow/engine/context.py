@@ -152,6 +152,14 @@ class Context(Struct, gc=False):
         return self.once is not None or self.leaf.name == "write" or self.leaf.kind.asks_person
 
     @property
+    def resumes(self) -> bool:
+        """It takes up an attempt that did not finish, and still knows how far that got."""
+        old = self.old
+        if old is None or old.is_finished or old.shelved or old.fingerprint != self.fingerprint:
+            return False
+        return not (self.basis.appends and old.void and self.note is None)
+
+    @property
     def remembered(self) -> Json:
         return self.visit.run.unsealed(self.note) if self.note else None
 

@@ -1,6 +1,6 @@
 """Finds the steps that must make their files again, so that later steps meet what a clean run would."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -67,7 +67,7 @@ class Restoring:
         old, basis, writers = ctx.old, ctx.basis, self._writers
         makes, added_to = set(map(self._files.name, basis.makes)), set(map(self._files.name, basis.adds_to))
         # A `write` that was cut off copes with its own remains.
-        remains = makes if old and not old.is_finished and not ctx.creates else ()
+        remains = makes if ctx.resumes and not ctx.creates else ()
         due = {
             entry.maker: entry.path
             for entry in ctx.visit.upstream.altered
@@ -78,11 +78,10 @@ class Restoring:
         scratch = {
             path for path in makes - added_to if not basis.appends and writers.takes_over(ctx.address, path)
         }
-        if old and old.files and old.is_finished:
-            # The file still holds what this step did to it last time.
+        if old and old.files:
             due |= {
                 maker.address: path
-                for maker, path in self._makers_of(old)
+                for maker, path in self._makers_of(old, _outdated_work(ctx))
                 if maker.sequence < old.sequence and path not in scratch
             }
         if ctx.visit.in_loop and all(
@@ -139,10 +138,12 @@ class Restoring:
         return bool(change and change.holds_effect) and self._files.exists(path)
 
     def _rewriters_needed(self, ctx: "Context") -> dict[str, str]:
-        """What a step did before it failed or was cut off stays: steps run at least once."""
+        """What an unedited step did before it failed or was cut off stays: steps run at least once."""
         old, basis, files = ctx.old, ctx.basis, self._files
-        own = set(_changed_by(old)) if old and old.is_finished else set()
-        is_edited = old is not None and old.fingerprint != ctx.fingerprint
+        own = set(_outdated_work(ctx))
+        is_edited = old is not None and (
+            old.fingerprint != ctx.fingerprint if old.is_finished else not ctx.resumes
+        )
         seen = set(map(files.name, (*basis.reads, *basis.names)))
         added_to = set(map(files.name, basis.adds_to))
         if not is_edited and ctx.visit.upstream.latest.address in self._caught_up:
@@ -278,7 +279,7 @@ class Restoring:
             {(touch.path, touch.checkpoint.pattern) for touch in self._writers.touches} if left_out else ()
         )
         for checkpoint in left_out:
-            for maker, path in self._makers_of(checkpoint):
+            for maker, path in self._makers_of(checkpoint, _changed_by(checkpoint)):
                 if self._holds_effect(path):
                     continue
                 # The other items of its loop write anew, and so tell later steps. Otherwise the maker must.
@@ -330,11 +331,20 @@ class Restoring:
             self._journal.save_state(checkpoint)
         return list(due)
 
-    def _makers_of(self, changer: Checkpoint) -> Iterable[tuple[Checkpoint, str]]:
-        for path in _changed_by(changer):
+    def _makers_of(self, changer: Checkpoint, paths: Iterable[str]) -> Iterable[tuple[Checkpoint, str]]:
+        for path in paths:
             if (maker := self._writers.makers.get(path)) and maker is not changer:
                 yield maker, path
 
 
 def _changed_by(checkpoint: Checkpoint) -> tuple[str, ...]:
-    return touched_by(checkpoint).written
+    touched = touched_by(checkpoint)
+    return (*touched.written, *touched.remains)
+
+
+def _outdated_work(ctx: "Context") -> Sequence[str]:
+    """The files that hold what a step did last time, if it is now to start from the beginning."""
+    touched = touched_by(ctx.old)
+    if ctx.old and ctx.old.is_finished:
+        return touched.written
+    return () if ctx.resumes else touched.remains

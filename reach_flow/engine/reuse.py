@@ -29,6 +29,8 @@ class Touched(Struct, omit_defaults=True):
     """How it left them, for an approval to cover."""
     intended: dict[str, str | None] = {}
     """What an attempt that is under way set out to write, as it was before."""
+    remains: list[str] = []
+    """Those among them that had changed when it was cut off."""
 
     @property
     def written(self) -> tuple[str, ...]:

@@ -137,7 +137,7 @@ class FileTracker:
     def intent(self, watch: Watch) -> dict[str, str | None]:
         """The files whose change must be put down to this step even if it is cut off."""
         paths = [path for path in watch.makes if path in self._seen or self._listed]
-        paths += filter(self.writers.is_written_whole, watch.named)
+        paths += filter(self.writers.is_written_whole, (*watch.named, *watch.makes))
         paths += [path for path in watch.replaces if path in self._journal.own_changes]
         return {path: self._states.sketch(path) for path in paths}
 
@@ -306,12 +306,16 @@ class FileTracker:
 
     def _settle_cut_off(self, checkpoint: Checkpoint, touched: Touched) -> None:
         """Its changes may have landed. A declared file that is gone is left for its maker to miss."""
-        if touched.intended:
-            for path, before in touched.intended.items():
-                change = self._journal.own_changes.get(path)
-                is_undeclared = change is not None and not change.restarted
-                if (is_undeclared or self.exists(path)) and not self.matches(path, before):
-                    sketch, now = self._states.sketch(path), self._journal.tick()
-                    self._record(OwnChange(path, sketch, checkpoint.address, now, 0, not before, 0, False))
-            checkpoint.files = encode(structs.replace(touched, intended={}))
-            self._journal.save_state(checkpoint)
+        if not touched.intended:
+            return
+        remains = set(touched.remains)
+        for path, before in touched.intended.items():
+            change = self._journal.own_changes.get(path)
+            is_undeclared = change is not None and not change.restarted
+            if (is_undeclared or self.exists(path)) and not self.matches(path, before):
+                sketch, now = self._states.sketch(path), self._journal.tick()
+                self._record(OwnChange(path, sketch, checkpoint.address, now, 0, not before, 0, False))
+                checkpoint.sequence = now
+                remains.add(path)
+        checkpoint.files = encode(structs.replace(touched, intended={}, remains=sorted(remains)))
+        self._journal.save_state(checkpoint)

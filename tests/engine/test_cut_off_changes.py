@@ -1,0 +1,62 @@
+"""A step is killed after it has changed a file, and the workflow is changed before the next run."""
+
+import pytest
+
+HEADS = {
+    "write": {"write": {"path": "f.txt", "data": "head\n"}},
+    "creates": {"run": "echo head > f.txt", "creates": ["f.txt"]},
+    "named": {"run": "echo head > f.txt"},
+}
+LOOK = {"id": "look", "run": "cat f.txt"}
+
+
+def append(text, path="f.txt"):
+    return {"id": "add", "write": {"path": path, "data": text, "append": True}}
+
+
+def echo(text, path="f.txt"):
+    return {"id": "add", "run": f"echo {text} >> {path}"}
+
+
+@pytest.fixture(params=HEADS)
+def head(request):
+    return {"id": "head", **HEADS[request.param]}
+
+
+@pytest.mark.parametrize(
+    ("add", "point"), [(append, "after_write"), (append, "before_checkpoint"), (echo, "before_checkpoint")]
+)
+def test_an_edit_replaces_what_the_step_had_added(project, head, add, point):
+    project.flow({"steps": [head, add("old"), LOOK]})
+    project.crash_at(f"{point}:add")
+    project.flow({"steps": [head, add("new"), LOOK]})
+    assert project.run()["output"] == "head\nnew"
+    assert project.run()["counts"]["ran"] == 0
+
+
+@pytest.mark.parametrize("add", [append, echo])
+@pytest.mark.parametrize("how", ["skipped", "removed", "sent elsewhere"])
+def test_what_it_added_goes_when_the_step_does(project, head, add, how):
+    project.flow({"steps": [head, add("row"), LOOK]})
+    project.crash_at("before_checkpoint:add")
+    instead = {"skipped": [add("row") | {"when": False}], "sent elsewhere": [add("row", "g.txt")]}
+    project.flow({"steps": [head, *instead.get(how, ()), LOOK]})
+    assert project.run()["output"] == "head"
+
+
+@pytest.mark.parametrize("flags", [(), ("--rerun", "add")])
+def test_an_append_that_is_not_edited_lands_once(project, head, flags):
+    project.flow({"steps": [head, append("row"), LOOK]})
+    project.crash_at("before_checkpoint:add")
+    result = project.run(*flags)
+    assert result["output"] == "head\nrow"
+    assert flags or result["counts"]["ran"] == 2
+
+
+def test_an_edited_item_loses_its_old_line_although_another_wrote_after_it(project, head):
+    steps = [append("{{ item }}"), {"id": "wait", "run": "true"}]
+    each = {"id": "each", "for_each": ["a", "old"], "key": "{{ index }}", "steps": steps}
+    project.flow({"steps": [head, each, LOOK]})
+    project.crash_at("before_checkpoint:each[1].add")
+    project.flow({"steps": [head, each | {"for_each": ["a", "new"], "max_concurrent": 2}, LOOK]})
+    assert sorted(project.run()["output"].split()) == ["a", "head", "new"]
