@@ -9,6 +9,7 @@ PLAIN_KINDS = ["set", "llm", "calc", "cat", "read", "sources", "files", "hide", 
 PLAIN_KINDS += ["redirect", "redirect", "effect", "effect", "flaky", "always", "scratch"]
 CHANGES = ["toggle", "insert", "remove", "rename", *["undo", "data", "items"] * 2, *["edit"] * 3]
 NEEDS_A_FILE = ["append", "append", "modify", "remove", "look", "look_unnamed"]
+FILE_KINDS = ["write", "create", "redirect", "scratch", "effect", "modify", *NEEDS_A_FILE]
 CHANGING_KINDS = ("append", "modify", "remove", "scratch")
 # Later steps read what these leave on disk, so a clean run differs if one is dropped.
 FIXED_KINDS = ("hide", "write", "create", "redirect")
@@ -18,6 +19,8 @@ class Job:
     def __init__(self, random):
         self.random = random
         self.count = 0
+        any_kinds = [*PLAIN_KINDS, "write", "write", "create", "hide", *NEEDS_A_FILE]
+        self.kinds = random.choice([any_kinds, FILE_KINDS])
         self.data = {"a": "1", "b": "2"}
         self.items = ["p", "q", "r"]
         self.steps = self.block(random.randint(3, 7), depth=0)
@@ -35,7 +38,7 @@ class Job:
             step["kind"] = random.choice(["loop", "loop", "wide_loop", "group", "repeat"])
             step["steps"] = self.block(random.randint(1, 3), depth + 1)
         else:
-            step["kind"] = random.choice([*PLAIN_KINDS, "write", "write", "create", "hide", *NEEDS_A_FILE])
+            step["kind"] = random.choice(self.kinds)
         return step
 
     def blocks(self, steps=None, depth=0):
@@ -44,8 +47,8 @@ class Job:
         for step in steps:
             yield from self.blocks(step["steps"], depth + 1) if "steps" in step else ()
 
-    def change(self):
-        """Make one random change, and say what it was."""
+    def change(self, suspects=()):
+        """Make one random change, more likely to a step whose id is in `suspects`, and say what it was."""
         random = self.random
         what = random.choice(CHANGES)
         if what == "undo" and self.earlier:
@@ -54,6 +57,9 @@ class Job:
         self.earlier.append(copy.deepcopy((self.steps, self.data, self.items)))
         block, depth = random.choice(list(self.blocks()))
         step = random.choice(block)
+        aimed = [(*place, each) for place in self.blocks() for each in place[0] if each["id"] in suspects]
+        if aimed and random.random() < 0.7:
+            block, depth, step = random.choice(aimed)
         is_droppable = not any(
             each["kind"] in FIXED_KINDS for steps, _ in self.blocks([step]) for each in steps
         )
@@ -182,14 +188,14 @@ class _Writer:
         if kind == "look_unnamed" and (file.get("in_loop") or "loose" in path):
             kind = "look"
         # A file that no step declares is changed at least once, and by items in no set order.
-        if "loose" in path and changes and (file.get("in_loop") or kind == "append"):
+        if "loose" in path and changes and file.get("in_loop"):
             kind = "look"
         if "loose" in path and kind == "modify":
             mark = re.sub("{{.*?}}", "", text)
             return {"run": f"grep -qF +{mark}+ {path} || sed -i s/$/+{mark}+/ {path} || true"}
         return {
             "append": {"write": {"path": path, "data": text, "append": True}},
-            "modify": {"run": f"echo {text} >> {path}"},
+            "modify": {"run": f'echo {text} >> {path}; [ -z "$PROMISE_FAILS" ]'},
             "remove": {"run": f"rm -f {path}"},
             "look": {"run": f"cat {path} || echo none"},
         }.get(kind) or {"run": f"d={folder}; cat $d/{name} || echo none"}

@@ -10,11 +10,12 @@ import random
 import re
 import shutil
 import signal
+import sqlite3
 import tempfile
 import time
 import traceback
 from collections import Counter
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import aiohttp  # noqa: F401  (imported once here, not in every forked run)
@@ -73,11 +74,11 @@ class Folder:
     def request(self, **flags):
         return api.RunRequest(workflow=self.root / "w.yaml", session="abc", flags=api.Flags(**flags))
 
-    def run(self, kill_at_point=None, kill_after=None, **flags):
+    def run(self, kill_at_point=None, kill_after=None, fails=False, **flags):
         """The result with the addresses that `ran`, or None if it was killed."""
         ours, theirs = os.pipe()
         if not (pid := os.fork()):
-            self._be_the_run(theirs, kill_at_point, flags)
+            self._be_the_run(theirs, kill_at_point, fails, flags)
         os.close(theirs)
         if kill_after is not None:
             time.sleep(kill_after)
@@ -94,9 +95,9 @@ class Folder:
         assert "crash" not in result, result["crash"]
         return result
 
-    def _be_the_run(self, pipe, kill_at_point, flags):
+    def _be_the_run(self, pipe, kill_at_point, fails, flags):
         try:
-            os.environ["PROMISE_ROOT"] = str(self.root)
+            os.environ.update(PROMISE_ROOT=str(self.root), PROMISE_FAILS="yes" * fails)
             if kill_at_point is not None:
                 fault_points.die_at_number(kill_at_point)
             heard = []
@@ -144,6 +145,15 @@ class Folder:
         number = re.findall(r"s(\d+)x*", address)[-1]
         return f"t{number}" + "".join(item or str(int(round) - 1) for item, round in places)
 
+    def unfinished_steps(self):
+        """Their ids, since a crash is often followed by a change to the very step."""
+        path = f"file:{self.root}/var/reach-flow.db?mode=ro"
+        # A run that is killed early leaves no database.
+        with suppress(sqlite3.OperationalError), closing(sqlite3.connect(path, uri=True)) as database:
+            rows = database.execute("SELECT pattern FROM checkpoints WHERE status IN ('running', 'failed')")
+            return {pattern.rpartition(".")[2] for (pattern,) in rows}
+        return set()
+
     def effects(self):
         return (self.root / EFFECTS_LOG).read_text().split()
 
@@ -175,13 +185,15 @@ def live_through(number, model, kills_at_random=False):
                     else {"kill_at_point": chance.randint(1, 40)}
                 )
                 history.append(f"killed {when}" if folder.run(**when) is None else "ran")
-            if chance.random() < 0.75:
+            if chance.random() < 0.2:
+                history.append(f"tried to fail: {folder.run(fails=True)['status']}")
+            if chance.random() < 0.6:
                 history.append("finished")
                 folder.finish()
                 if rerun := job.steps_to_rerun():
                     history.append(f"reran {rerun}")
                     folder.finish(rerun=rerun)
-            history += [job.change() for _ in range(chance.randint(1, 2))]
+            history += [job.change(folder.unfinished_steps()) for _ in range(chance.randint(1, 2))]
             if (made := sorted((folder.root / "out").glob("t*"))) and chance.random() < 0.2:
                 history.append(f"deleted {(gone := chance.choice(made)).name}")
                 gone.unlink()
