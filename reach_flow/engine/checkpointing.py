@@ -1,5 +1,6 @@
 """The one primitive: return an address's checkpoint if it is still good; else do the work and commit it."""
 
+import asyncio
 from contextlib import suppress
 
 from reach_flow.core import addresses
@@ -250,4 +251,12 @@ async def _work(ctx: Context) -> Result:
     if not visit.in_loop:
         run.emit(Started(visit.address))
     fault_point("before_work", visit.address)
-    return await commit(ctx, await perform(ctx, attempt_once if ctx.once else attempt_plainly))
+    try:
+        outcome = await perform(ctx, attempt_once if ctx.once else attempt_plainly)
+    except asyncio.CancelledError:
+        # By a timeout around it, or a stop that would not wait.
+        if intent:
+            run.files.settle_cut_off(run.journal.checkpoints[visit.address])
+            run.files.writers.pass_by(visit.address)
+        raise
+    return await commit(ctx, outcome)

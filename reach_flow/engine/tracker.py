@@ -51,7 +51,7 @@ class FileTracker:
         self._removed: set[str] = set()
         for checkpoint in journal.checkpoints.values():
             if checkpoint.files and checkpoint.status == "running":
-                self._settle_cut_off(checkpoint, touched_by(checkpoint))
+                self.settle_cut_off(checkpoint)
 
     def exists(self, path: str) -> bool:
         return self._states.signature(path) is not None
@@ -304,8 +304,9 @@ class FileTracker:
         if change.path in self._seen:
             self._seen[change.path] = self._states.signature(change.path)
 
-    def _settle_cut_off(self, checkpoint: Checkpoint, touched: Touched) -> None:
+    def settle_cut_off(self, checkpoint: Checkpoint) -> None:
         """Its changes may have landed. A declared file that is gone is left for its maker to miss."""
+        touched = touched_by(checkpoint)
         if not touched.intended:
             return
         remains = set(touched.remains)

@@ -1,6 +1,9 @@
-"""A step is killed after it has changed a file, and the workflow is changed before the next run."""
+"""A step is cut off after it has changed a file, and the workflow is changed before the next run."""
+
+import signal
 
 import pytest
+from harness import wait_for
 
 HEADS = {
     "write": {"write": {"path": "f.txt", "data": "head\n"}},
@@ -60,3 +63,35 @@ def test_an_edited_item_loses_its_old_line_although_another_wrote_after_it(proje
     project.crash_at("before_checkpoint:each[1].add")
     project.flow({"steps": [head, each | {"for_each": ["a", "new"], "max_concurrent": 2}, LOOK]})
     assert sorted(project.run()["output"].split()) == ["a", "head", "new"]
+
+
+def stall_once(text):
+    return {"id": "add", "run": f"echo {text} >> f.txt; [ -e go ] || {{ trap '' INT; sleep 60; }}"}
+
+
+def by_timeout(project, steps):
+    project.flow({"steps": steps, "timeout": 1})
+    project.run(code=1)
+
+
+def by_insisting(project, steps):
+    project.flow({"steps": steps})
+    process = project.start()
+    wait_for(lambda: "old" in project.lines("f.txt"))
+    wait_for(lambda: process.send_signal(signal.SIGINT) or process.poll() is not None)
+
+
+@pytest.mark.parametrize("end", [by_timeout, by_insisting])
+def test_a_run_that_ends_without_waiting_for_the_step_knows_what_it_added(project, head, end):
+    end(project, [head, stall_once("old"), LOOK])
+    project.flow({"steps": [head, echo("new"), LOOK]})
+    assert project.run()["output"] == "head\nnew"
+
+
+def test_a_group_that_timed_out_and_was_let_pass_starts_from_the_file_as_it_was(project):
+    group = {"id": "group", "timeout": 1, "on_error": "continue", "steps": [stall_once("row")]}
+    project.flow({"steps": [{"id": "head", **HEADS["write"]}, group, LOOK]})
+    assert project.run()["output"] == "head\nrow"
+    project.write("go", "")
+    assert project.run()["output"] == "head\nrow"
+    assert project.run()["counts"]["ran"] == 0
