@@ -82,6 +82,9 @@ class Job:
             what, step["version"] = "edit", step["version"] + 1
         return f"{what} {step['id']}"
 
+    def file_changers(self):
+        return {step["id"] for block, _ in self.blocks() for step in block if step["kind"] in CHANGING_KINDS}
+
     def steps_to_rerun(self):
         """Mostly none. Never an effect, which would then rightly happen again."""
         plain = [step for step in self.steps if "steps" not in step and step["kind"] != "effect"]

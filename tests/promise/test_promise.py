@@ -16,6 +16,8 @@ import time
 import traceback
 from collections import Counter
 from contextlib import closing, suppress
+from functools import partial
+from itertools import count
 from pathlib import Path
 
 import aiohttp  # noqa: F401  (imported once here, not in every forked run)
@@ -29,7 +31,7 @@ from random_jobs import CHANGING_KINDS, EFFECTS_LOG, Job
 
 from reach_flow import api
 from reach_flow.core import addresses, events, fault_points
-from reach_flow.engine import checkpointing, effects, reuse
+from reach_flow.engine import checkpointing, committing, effects, reuse
 
 CASES = int(os.environ.get("PROMISE_CASES", "25"))
 SEED = int(os.environ.get("PROMISE_SEED", "0"))
@@ -74,11 +76,11 @@ class Folder:
     def request(self, **flags):
         return api.RunRequest(workflow=self.root / "w.yaml", session="abc", flags=api.Flags(**flags))
 
-    def run(self, kill_at_point=None, kill_after=None, fails=False, **flags):
-        """The result with the addresses that `ran`, or None if it was killed."""
+    def run(self, prepare=None, kill_after=None, **flags):
+        """The result with the addresses that `ran`, or None if it was killed. The fork calls `prepare`."""
         ours, theirs = os.pipe()
         if not (pid := os.fork()):
-            self._be_the_run(theirs, kill_at_point, fails, flags)
+            self._be_the_run(theirs, prepare, flags)
         os.close(theirs)
         if kill_after is not None:
             time.sleep(kill_after)
@@ -95,11 +97,11 @@ class Folder:
         assert "crash" not in result, result["crash"]
         return result
 
-    def _be_the_run(self, pipe, kill_at_point, fails, flags):
+    def _be_the_run(self, pipe, prepare, flags):
         try:
-            os.environ.update(PROMISE_ROOT=str(self.root), PROMISE_FAILS="yes" * fails)
-            if kill_at_point is not None:
-                fault_points.die_at_number(kill_at_point)
+            os.environ["PROMISE_ROOT"] = str(self.root)
+            if prepare:
+                prepare()
             heard = []
             result = asyncio.run(api.run_session(self.request(**flags), heard.append, api.Stopper()))
             ran = [
@@ -170,6 +172,21 @@ def assert_foretold(plan, ran):
     ]
 
 
+def mishap_in_a_change(chance, job, folder):
+    """A step changes a file, and then fails or is killed. Kills at any point seldom land just there."""
+    if chance.random() < 0.3:
+        return f"changes failed: {folder.run(partial(os.environ.update, PROMISE_FAILS='yes'))['status']}"
+    changers, met, number = job.file_changers(), count(1), chance.choice([1, 1, 2, 3])
+
+    def fault_point(name, address):
+        is_change = name == "before_checkpoint" and addresses.plain(address).split(".")[-1] in changers
+        if is_change and next(met) == number:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    result = folder.run(partial(setattr, committing, "fault_point", fault_point))
+    return "ran" if result else f"killed in change {number}"
+
+
 def live_through(number, model, kills_at_random=False):
     chance = random.Random(number)
     job, history = Job(chance), []
@@ -178,16 +195,18 @@ def live_through(number, model, kills_at_random=False):
     try:
         for _ in range(chance.randint(2, 5)):
             folder.lay_out(job)
+            if job.file_changers() and chance.random() < 0.4:
+                history.append(mishap_in_a_change(chance, job, folder))
+                history.append(job.change(folder.unfinished_steps()))
+                folder.lay_out(job)
             for _ in range(chance.choice([1, 2, 3] if kills_at_random else [0, 0, 1, 2])):
                 when = (
                     {"kill_after": chance.uniform(0.005, 0.07)}
                     if kills_at_random
-                    else {"kill_at_point": chance.randint(1, 40)}
+                    else {"prepare": partial(fault_points.die_at_number, chance.randint(1, 40))}
                 )
                 history.append(f"killed {when}" if folder.run(**when) is None else "ran")
-            if chance.random() < 0.2:
-                history.append(f"tried to fail: {folder.run(fails=True)['status']}")
-            if chance.random() < 0.6:
+            if chance.random() < 0.75:
                 history.append("finished")
                 folder.finish()
                 if rerun := job.steps_to_rerun():
