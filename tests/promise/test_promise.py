@@ -212,14 +212,15 @@ def live_through(number, model, kills_at_random=False):
                 if rerun := job.steps_to_rerun():
                     history.append(f"reran {rerun}")
                     folder.finish(rerun=rerun)
+                # A later change may put a wrong result right again.
+                assert_as_clean(folder, job, model)
             history += [job.change(folder.unfinished_steps()) for _ in range(chance.randint(1, 2))]
             if (made := sorted((folder.root / "out").glob("t*"))) and chance.random() < 0.2:
                 history.append(f"deleted {(gone := chance.choice(made)).name}")
                 gone.unlink()
         folder.lay_out(job)
-        # A file that is only an argument does not count until an interrupted session is finished.
         folder.finish()
-        assert_as_clean(folder, folder.finish(), job, Folder(scratch / "clean", model))
+        assert_as_clean(folder, job, model)
         TALLY["cases"] += 1
     except AssertionError as error:
         error.add_note(f"case {number}, in {scratch}: {'; '.join(history)}")
@@ -227,7 +228,11 @@ def live_through(number, model, kills_at_random=False):
     shutil.rmtree(scratch)
 
 
-def assert_as_clean(folder, result, job, clean):
+def assert_as_clean(folder, job, model):
+    # A file that is only an argument does not count until the run after an interrupted session is finished.
+    result = folder.finish()
+    shutil.rmtree(folder.root.with_name("clean"), ignore_errors=True)
+    clean = Folder(folder.root.with_name("clean"), model)
     clean.lay_out(job)
     assert result["output"] == clean.run()["output"]
     files = folder.declared_files()
