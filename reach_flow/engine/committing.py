@@ -139,6 +139,6 @@ def _record_files(ctx: Context, checkpoint: Checkpoint, changes_nothing: bool) -
         if touched.changed and not ctx.is_periodic:
             touched.left = files.as_left(watch, touched, sketches, ctx.fingerprint or b"", visit.run.may_ask)
         checkpoint.files = None if touched == NO_FILES else encode(touched)
-    elif checkpoint.files:
-        checkpoint.files = encode(structs.replace(before, intended={}, remains=[]))
+    elif checkpoint.files or touched.changed:
+        checkpoint.files = encode(structs.replace(before, intended={}, remains=touched.changed))
     files.record(checkpoint, watch, touched, sketches, nearby)

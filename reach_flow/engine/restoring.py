@@ -79,10 +79,12 @@ class Restoring:
             path for path in makes - added_to if not basis.appends and writers.takes_over(ctx.address, path)
         }
         if old and old.files:
+            # Beside other items, the change that it was seen to make may have been theirs.
+            own = touched_by(old).remains if ctx.resumes and ctx.is_alone else _outdated_work(ctx)
             due |= {
                 maker.address: path
-                for maker, path in self._makers_of(old, _outdated_work(ctx))
-                if maker.sequence < old.sequence and path not in scratch
+                for maker, path in self._makers_of(old, own)
+                if maker.sequence < old.sequence and path not in scratch and path not in remains
             }
         if ctx.visit.in_loop and all(
             each.policy.max_concurrent == 1 for each in ctx.visit.and_those_around() if each.step.loop

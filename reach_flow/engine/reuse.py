@@ -30,7 +30,7 @@ class Touched(Struct, omit_defaults=True):
     intended: dict[str, str | None] = {}
     """What an attempt that is under way set out to write, as it was before."""
     remains: list[str] = []
-    """Those among them that had changed when it was cut off."""
+    """What an attempt that failed or was cut off had changed."""
 
     @property
     def written(self) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""A step is cut off after it has changed a file, and the workflow is changed before the next run."""
+"""A step fails or is cut off after it has changed a file, and the workflow is changed before the next run."""
 
 import signal
 
@@ -95,3 +95,23 @@ def test_a_group_that_timed_out_and_was_let_pass_starts_from_the_file_as_it_was(
     project.write("go", "")
     assert project.run()["output"] == "head\nrow"
     assert project.run()["counts"]["ran"] == 0
+
+
+def failing_items(text, passes):
+    script = f"echo {text}{{{{ item }}}} >> f.txt; {passes}"
+    return {"id": "each", "for_each": [*"abc"], "run": script, "sources": []}
+
+
+def test_items_that_failed_after_adding_their_lines_add_them_once(project):
+    project.flow({"steps": [{"id": "head", **HEADS["creates"]}, failing_items("", "[ -e go ]"), LOOK]})
+    project.run(code=1)
+    project.write("go", "")
+    assert project.run()["output"] == "head\na\nb\nc"
+
+
+@pytest.mark.parametrize("width", [1, 3])
+def test_mending_failed_items_replaces_what_they_had_added(project, head, width):
+    project.flow({"steps": [head, failing_items("old-", "false") | {"max_concurrent": width}, LOOK]})
+    project.run(code=1)
+    project.flow({"steps": [head, failing_items("", "true") | {"max_concurrent": width}, LOOK]})
+    assert sorted(project.run()["output"].split()) == ["a", "b", "c", "head"]
