@@ -44,8 +44,7 @@ async def run_due(
         state.path, state.root = place_of(loaded)
         database.commit([saving_schedule(state)])
         for session in agenda.due(state):
-            while agenda.remarks:
-                listener(Notice("", agenda.remarks.pop()))
+            _pass_on_remarks(agenda, listener)
             for_tick, with_inputs = agenda.request_for(session)
             with opened_session(with_inputs, database, for_tick, tick=session) as opened:
                 state.last_tick = max(state.last_tick or 0, session.tick or 0)
@@ -54,13 +53,18 @@ async def run_due(
             if results[-1].status in ("paused", "cancelled", "interrupted"):
                 break
         # A call that runs nothing says nothing, since cron would mail it.
-        while results and agenda.remarks:
-            listener(Notice("", agenda.remarks.pop()))
+        if results:
+            _pass_on_remarks(agenda, listener)
         if results and agenda.schedule.keep is not None:
             from reach_flow.control.upkeep import prune_schedule
 
             prune_schedule(loaded.project, database, agenda.name, agenda.now - agenda.schedule.keep)
     return _together(results) if results else _nothing_due(find_tick(database, agenda.name, state.last_tick))
+
+
+def _pass_on_remarks(agenda: Agenda, listener: Listener) -> None:
+    while agenda.remarks:
+        listener(Notice("", agenda.remarks.pop()))
 
 
 def _together(results: list[RunResult]) -> RunResult:

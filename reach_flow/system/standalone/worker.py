@@ -13,6 +13,7 @@ import sys
 from time import thread_time
 
 from . import wire
+from .current_folder import CurrentFolder
 from .failures import describe
 from .functions import Functions, check_arguments
 from .plain import as_json
@@ -29,11 +30,6 @@ if TYPE_CHECKING:
 
 
 _STOPS = (signal.SIGINT, signal.SIGTERM)
-_chdir = os.chdir
-
-
-class _WouldMove(BaseException):
-    """No `Exception`, so that the function's own handlers do not take it for a failure."""
 
 
 class Worker:
@@ -42,15 +38,10 @@ class Worker:
             os.environ.clear()
             os.environ.update(environment)
         self._root = root
-        self._folder = ""
-        """The current one, which all threads share. So only a call that is alone in it may change it."""
-        self._occupants: set[int] = set()
-        self._moving = _thread.allocate_lock()
-        self._displaced: set[int] = set()
-        """The calls that were stopped at an `os.chdir`."""
+        self._folder = CurrentFolder()
+        self._folder.guard_chdir()
         self._homes: dict[str, str] = {}
         """Where each module's calls start: the folder that importing it left current."""
-        os.chdir = _as_os_chdir(self._chdir_if_alone)
         self._pid = os.getpid()
         self._functions = Functions(root, folder)
         self._streams = (MarkedLines("stdout", 1), MarkedLines("stderr", 2))
@@ -81,35 +72,6 @@ class Worker:
         for calls in _messages(wire.OVERFLOW_DESCRIPTOR):
             threads.add(calls)
 
-    def _enter(self, folder: str, thread: int) -> bool:
-        with self._moving:
-            if folder != self._folder and self._occupants:
-                return False
-            # The main thread always does: C code may have moved, or a step may have made the folder anew.
-            if folder != self._folder or thread == self._main_thread:
-                _chdir(folder)
-            self._folder = folder
-            self._occupants.add(thread)
-        return True
-
-    def _chdir_if_alone(self, path: "Any") -> None:
-        if os.getpid() != self._pid:
-            return _chdir(path)
-        with self._moving:
-            if os.path.samefile(path, "."):
-                return None
-            if len(self._occupants) <= 1:
-                _chdir(path)
-                self._folder = os.getcwd()
-                return None
-        if call := current_call.get():
-            self._displaced.add(call)
-            raise _WouldMove
-        raise RuntimeError(
-            "os.chdir would move the other calls in this process too. Use full paths, "
-            "or give the step a `timeout`, which gives each call a process of its own"
-        )
-
     def _answer(self, call: "Call") -> "Reply":
         number, reference, arguments, most_bytes = call
         current_call.set(number)
@@ -121,21 +83,21 @@ class Worker:
                 if self._is_interrupted:
                     raise KeyboardInterrupt
                 source = reference.rpartition(":")[0]
-                if not self._enter(self._homes.get(source, self._root), thread):
+                if not self._folder.enter(self._homes.get(source, self._root), thread):
                     return number, wire.NOT_CALLED, None, 0.0
                 function = self._find(reference, source)
                 started = thread_time()
                 value = self._call(function, reference, marshal.loads(arguments))
             finally:
                 self._busy_threads.discard(thread)
-                self._occupants.discard(thread)
+                self._folder.leave(thread)
             kind, content = wire.RETURNED, marshal.dumps(as_json(value, reference), wire.FLAT_MARSHAL)
             if len(content) > most_bytes:
                 kind, content = wire.TOO_LARGE, None
         except BaseException as error:
             kind, content = wire.FAILED, describe(error, reference)
-        if number in self._displaced:
-            self._displaced.remove(number)
+        if number in self._folder.displaced:
+            self._folder.displaced.remove(number)
             kind, content = wire.NOT_CALLED if started is None else wire.WOULD_MOVE, None
         for stream in self._streams:
             stream.finish(number)
@@ -148,7 +110,7 @@ class Worker:
     def _find(self, reference: str, source: str) -> "Callable[..., Any]":
         try:
             function = self._functions.find(reference)
-            self._homes.setdefault(source, self._folder)
+            self._homes.setdefault(source, self._folder.path)
             return function
         finally:
             # Only now, so that the first module is imported on the main thread, as some must be.
@@ -192,16 +154,6 @@ class Worker:
                 pythonapi.PyThreadState_SetAsyncExc(c_ulong(thread), py_object(KeyboardInterrupt))
         if self._main_thread in self._busy_threads - self._awaiting_threads:
             raise KeyboardInterrupt
-
-
-def _as_os_chdir(change: "Callable[[Any], None]") -> "Callable[..., None]":
-    """Under that name it can be pickled, as the `initializer` of a process pool is."""
-
-    def chdir(path: "Any") -> None:
-        change(path)
-
-    chdir.__module__, chdir.__qualname__ = "os", "chdir"
-    return chdir
 
 
 def _take_default_signals() -> None:
