@@ -93,7 +93,16 @@ class Restoring:
             for path in read.difference(scratch, map(self._files.name, basis.replaces)):
                 if path in writers.makers and self._was_changed_out_of_turn(ctx, path):
                     due[writers.makers[path].address] = path
+            # An append that resumes keeps the place where it landed, which must be after this step's.
+            for path in (makes if basis.appends else added_to).intersection(writers.makers):
+                if self._holds_remains(path) and self._was_changed_out_of_turn(ctx, path):
+                    due[writers.makers[path].address] = path
         return due
+
+    def _holds_remains(self, path: str) -> bool:
+        change = self._journal.own_changes.get(path)
+        changer = self._journal.checkpoints.get(change.address) if change else None
+        return changer is not None and not changer.is_finished and path in touched_by(changer).remains
 
     def _was_changed_out_of_turn(self, ctx: "Context", path: str) -> bool:
         """By a later item, or by an earlier one after the file was written for this one."""

@@ -115,3 +115,21 @@ def test_mending_failed_items_replaces_what_they_had_added(project, head, width)
     project.run(code=1)
     project.flow({"steps": [head, failing_items("", "true") | {"max_concurrent": width}, LOOK]})
     assert sorted(project.run()["output"].split()) == ["a", "b", "c", "head"]
+
+
+def test_an_append_that_was_cut_off_takes_its_items_new_place(project):
+    each = append("{{ item }}") | {"for_each": [*"ab"]}
+    project.flow({"steps": [{"id": "head", **HEADS["write"]}, each, LOOK]})
+    project.crash_at("before_checkpoint:add[a]")
+    project.edit("w.yaml", '["a", "b"]', '["b", "a"]')
+    assert project.run()["output"] == "head\nb\na"
+
+
+@pytest.mark.parametrize("width", [1, 3])
+def test_a_crash_in_one_items_append_leaves_the_finished_items_alone(project, head, width):
+    each = append("{{ item }}") | {"for_each": [*"abcdef"], "max_concurrent": width}
+    project.flow({"steps": [head, each, LOOK]})
+    project.crash_at("before_checkpoint:add[f]")
+    result = project.run()
+    assert sorted(result["output"].split()) == [*"abcdef", "head"]
+    assert result["counts"]["ran"] <= width + 1
