@@ -18,7 +18,7 @@ from reach_flow.engine.performing import attempt_plainly, perform
 from reach_flow.engine.preparing import prepare, reveal
 from reach_flow.engine.recalling import recall
 from reach_flow.engine.results import Failure, Result, Stored
-from reach_flow.engine.reuse import REUSE, Present, Touched, Verdict, decide, decode_touched
+from reach_flow.engine.reuse import NO_FILES, REUSE, Present, Touched, Verdict, decide, decode_touched
 from reach_flow.engine.upstream import Mark
 from reach_flow.engine.visit import Visit
 from reach_flow.store.checkpoint import Checkpoint, Effect
@@ -173,9 +173,9 @@ async def _without_repeating(ctx: Context, effect: Effect, kept: Checkpoint | No
 def _accept(ctx: Context, checkpoint: Checkpoint, touched: Touched | None) -> Touched | None:
     """Make the checkpoint say that it rests on things as they are now."""
     run = ctx.visit.run
-    touched = run.files.as_now(touched or Touched(), ctx.basis)
+    touched = run.files.as_now(touched or NO_FILES, ctx.basis)
     checkpoint.fingerprint, checkpoint.accepted = ctx.fingerprint, run.journal.tick()
-    checkpoint.files = encode(touched) if touched != Touched() else None
+    checkpoint.files = encode(touched) if touched != NO_FILES else None
     run.journal.save_state(checkpoint)
     return touched
 
@@ -256,7 +256,8 @@ async def _work(ctx: Context) -> Result:
     except asyncio.CancelledError:
         # By a timeout around it, or a stop that would not wait.
         if intent:
-            run.files.settle_cut_off(run.journal.checkpoints[visit.address])
-            run.files.writers.pass_by(visit.address)
+            run.files.settle_cut_off(run.journal.checkpoints[visit.address], ctx.is_alone)
+        nearby = visit.made_nearby() if ctx.watch and ctx.writes and ctx.is_alone else ()
+        run.files.sweep(visit.address, nearby, visit.step)
         raise
     return await commit(ctx, outcome)

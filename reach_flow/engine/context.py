@@ -155,9 +155,16 @@ class Context(Struct, gc=False):
     def resumes(self) -> bool:
         """It takes up an attempt that did not finish, and still knows how far that got."""
         old = self.old
-        if old is None or old.is_finished or old.shelved or old.fingerprint != self.fingerprint:
+        if old is None or old.is_finished or old.shelved:
             return False
-        return not (self.basis.appends and old.void and self.note is None)
+        # `--rerun` clears the note of where an append landed.
+        has_forgotten = self.basis.appends and old.void and self.note is None
+        return self.is_retried or (old.fingerprint == self.fingerprint and not has_forgotten)
+
+    @property
+    def is_retried(self) -> bool:
+        """It changed files earlier in this walk, in an attempt of a group around it."""
+        return self.visit.run.files.writers.has_passed(self.address)
 
     @property
     def remembered(self) -> Json:

@@ -67,7 +67,7 @@ class LoopWalk:
             run.emit(LoopEnded(visit.address, visit.in_loop, self._progress, time.time() - visit.started_at))
         result = self._result()
         if run.journal.clock > clock:
-            run.files.sweep(visit.address, made_before)
+            run.files.sweep(visit.address, made_before, visit.step)
         run.files.writers.pass_by(visit.address)
         made_before += self._made
         if (

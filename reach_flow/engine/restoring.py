@@ -67,24 +67,25 @@ class Restoring:
         old, basis, writers = ctx.old, ctx.basis, self._writers
         makes, added_to = set(map(self._files.name, basis.makes)), set(map(self._files.name, basis.adds_to))
         # A `write` that was cut off copes with its own remains.
-        remains = makes if ctx.resumes and not ctx.creates else ()
+        coped_with = makes if ctx.resumes and not ctx.creates else ()
         due = {
             entry.maker: entry.path
             for entry in ctx.visit.upstream.altered
             if writers.is_pending(entry.changer)
-            and not (entry.changer == ctx.address and entry.path in remains)
+            and not (entry.changer == ctx.address and entry.path in coped_with)
         }
         # An item that makes a scratch file has no use for that of the item before it.
         scratch = {
             path for path in makes - added_to if not basis.appends and writers.takes_over(ctx.address, path)
         }
         if old and old.files:
-            # Beside other items, the change that it was seen to make may have been theirs.
-            own = touched_by(old).remains if ctx.resumes and ctx.is_alone else _outdated_work(ctx)
+            # One that resumes would add its part again. Beside other items, that may have been theirs.
+            is_repeating = ctx.resumes and ctx.is_alone and not ctx.is_retried
+            own = self._remains_of(old) if is_repeating else self._outdated_work(ctx)
             due |= {
                 maker.address: path
                 for maker, path in self._makers_of(old, own)
-                if maker.sequence < old.sequence and path not in scratch and path not in remains
+                if maker.sequence < old.sequence and path not in scratch and path not in coped_with
             }
         if ctx.visit.in_loop and all(
             each.policy.max_concurrent == 1 for each in ctx.visit.and_those_around() if each.step.loop
@@ -151,7 +152,7 @@ class Restoring:
     def _rewriters_needed(self, ctx: "Context") -> dict[str, str]:
         """What an unedited step did before it failed or was cut off stays: steps run at least once."""
         old, basis, files = ctx.old, ctx.basis, self._files
-        own = set(_outdated_work(ctx))
+        own = set(self._outdated_work(ctx))
         is_edited = old is not None and (
             old.fingerprint != ctx.fingerprint if old.is_finished else not ctx.resumes
         )
@@ -217,7 +218,7 @@ class Restoring:
             if path in touched.replaced or not files.exists(path):
                 continue
             if self._holds_effect(path) and (first or path in self._writers.makers):
-                fix = "it is not made afresh, because an effect wrote to it too"
+                fix = "it is not made afresh, because a step that is not repeated wrote to it too"
             elif path in self._writers.makers:
                 continue
             elif first and first.sequence < old.sequence:
@@ -290,7 +291,7 @@ class Restoring:
             {(touch.path, touch.checkpoint.pattern) for touch in self._writers.touches} if left_out else ()
         )
         for checkpoint in left_out:
-            for maker, path in self._makers_of(checkpoint, _changed_by(checkpoint)):
+            for maker, path in self._makers_of(checkpoint, self._changed_by(checkpoint)):
                 if self._holds_effect(path):
                     continue
                 # The other items of its loop write anew, and so tell later steps. Otherwise the maker must.
@@ -298,7 +299,7 @@ class Restoring:
                     maker.files, due[maker.address] = None, path
                 elif maker.sequence < checkpoint.sequence:
                     due[maker.address] = path
-            for path in _changed_by(checkpoint):
+            for path in self._changed_by(checkpoint):
                 rewriter = found[0] if (found := self._overwritten(path)) else None
                 if rewriter and rewriter.sequence < checkpoint.sequence:
                     due[rewriter.address] = path
@@ -308,7 +309,7 @@ class Restoring:
         """Later items have wiped the work itself, but the steps after it in its own item have read it."""
         by_item, due = cache(self._writers.by_item), {}
         for checkpoint in left_out:
-            for path in _changed_by(checkpoint):
+            for path in self._changed_by(checkpoint):
                 for item in addresses.outer_addresses(checkpoint.address) if by_item(path) else ():
                     writer = by_item(path).get(item)
                     if writer and 0 < writer.mark < checkpoint.sequence and self._may_redo(writer, path):
@@ -347,15 +348,15 @@ class Restoring:
             if (maker := self._writers.makers.get(path)) and maker is not changer:
                 yield maker, path
 
+    def _changed_by(self, checkpoint: Checkpoint) -> tuple[str, ...]:
+        return (*touched_by(checkpoint).written, *self._remains_of(checkpoint))
 
-def _changed_by(checkpoint: Checkpoint) -> tuple[str, ...]:
-    touched = touched_by(checkpoint)
-    return (*touched.written, *touched.remains)
+    def _remains_of(self, checkpoint: Checkpoint) -> list[str]:
+        """Apart from the files that a person has since mended."""
+        return [path for path in touched_by(checkpoint).remains if self._files.own_change(path)]
 
-
-def _outdated_work(ctx: "Context") -> Sequence[str]:
-    """The files that hold what a step did last time, if it is now to start from the beginning."""
-    touched = touched_by(ctx.old)
-    if ctx.old and ctx.old.is_finished:
-        return touched.written
-    return () if ctx.resumes else touched.remains
+    def _outdated_work(self, ctx: "Context") -> Sequence[str]:
+        """The files that hold what a step did last time, if it is now to start from the beginning."""
+        if ctx.old is None or ctx.resumes:
+            return ()
+        return touched_by(ctx.old).written if ctx.old.is_finished else self._remains_of(ctx.old)

@@ -18,6 +18,7 @@ from reach_flow.engine.writers import Writers
 from reach_flow.store.checkpoint import Checkpoint, OwnChange
 from reach_flow.store.journal import Journal
 from reach_flow.system.file_states import FileStates, Signature
+from reach_flow.workflow.definition import Step
 
 _RESTARTED = "restarted"
 """A state that no file matches."""
@@ -132,13 +133,27 @@ class FileTracker:
             if path in self.writers.rewrites and (is_for_good or not self.own_change(path))
         }
         replaces, adds_to = self._names(basis.replaces), self._names(basis.adds_to)
-        return Watch(read, named, makes, basis.appends, absent, replaces, adds_to, murky.difference(replaces))
+        return Watch(
+            read,
+            named,
+            makes,
+            basis.appends,
+            absent,
+            replaces,
+            adds_to,
+            murky.difference(replaces),
+            is_for_good,
+        )
 
     def intent(self, watch: Watch) -> dict[str, str | None]:
         """The files whose change must be put down to this step even if it is cut off."""
         paths = [path for path in watch.makes if path in self._seen or self._listed]
         paths += filter(self.writers.is_written_whole, (*watch.named, *watch.makes))
         paths += [path for path in watch.replaces if path in self._journal.own_changes]
+        for path in watch.murky.intersection(paths):
+            # Noted now, since after a crash the person's edit would pass for this step's work.
+            if (change := self._journal.own_changes.get(path)) and not change.murky:
+                self._journal.save_own_change(structs.replace(change, murky=True))
         return {path: self._states.sketch(path) for path in paths}
 
     def restart(self, paths: Sequence[str]) -> None:
@@ -177,6 +192,12 @@ class FileTracker:
     ) -> None:
         # An input that was moved away and turns up again is a new input. Anything else is somebody's output.
         self._removed.update(path for path in touched.removed if path not in self._seen)
+        # A hook's line in a log is no reason to leave outdated work in it.
+        is_for_good = (
+            watch.is_for_good
+            and checkpoint.is_finished
+            and not checkpoint.address.startswith(addresses.HOOKS)
+        )
         for path, state in sketches.items():
             is_made = checkpoint.is_finished and path in touched.made
             is_afresh = is_made and path not in self.writers.touched
@@ -189,6 +210,7 @@ class FileTracker:
                 created=path in watch.absent,
                 restarted=checkpoint.sequence if is_afresh else 0,
                 murky=path in watch.murky,
+                holds_effect=is_for_good and path not in (*touched.made, *touched.replaced),
             )
             is_remade = (
                 is_made and path not in watch.adds_to and self.writers.takes_over(checkpoint.address, path)
@@ -206,10 +228,11 @@ class FileTracker:
             for change in changes
         )
 
-    def sweep(self, address: str, made: Sequence[str]) -> None:
-        """Put down to a loop what its items did to files made before it."""
+    def sweep(self, address: str, made: Sequence[str], step: Step) -> None:
+        """Put down to a loop, or to a step that was cut off, what became of files made before it."""
         for path in self._differing(made):
-            self._record_unseen(path, address)
+            has_effect = any(plain.conduct.once is not None for plain in step.plain_steps())
+            self._record_unseen(path, address, has_effect)
         self.writers.pass_by(address)
 
     def finish(self) -> None:
@@ -285,27 +308,30 @@ class FileTracker:
             self._seen[path] = self._states.signature(path)
         self.writers.follow(checkpoint, touched, self._names(adds_to), made)
 
-    def _record_unseen(self, path: str, address: str = "") -> None:
+    def _record_unseen(self, path: str, address: str = "", holds_effect: bool = False) -> None:
         """A change that no step was seen to make."""
         sketch, now = self._states.sketch(path), self._journal.tick()
-        self._record(OwnChange(path, sketch, address, now, 0, created=False, restarted=0, murky=True))
+        self._record(OwnChange(path, sketch, address, now, 0, False, 0, True, holds_effect))
 
     def _record(self, change: OwnChange, is_whole: bool = False) -> None:
         """What is known of the file's past carries over, apart from what writing it whole has wiped."""
+        is_effect = change.holds_effect or change.address in self._journal.effects
         if earlier := self._journal.own_changes.get(change.path):
             change.created, change.restarted = earlier.created, change.restarted or earlier.restarted
             change.murky, change.holds_effect = change.murky or earlier.murky, earlier.holds_effect
         if is_whole:
             change.murky = change.holds_effect = False
-        is_effect = change.address in self._journal.effects
         change.holds_effect = change.state is not None and (is_effect or change.holds_effect)
         self._journal.save_own_change(change)
         self.writers.changers.add(change.address)
         if change.path in self._seen:
             self._seen[change.path] = self._states.signature(change.path)
 
-    def settle_cut_off(self, checkpoint: Checkpoint) -> None:
-        """Its changes may have landed. A declared file that is gone is left for its maker to miss."""
+    def settle_cut_off(self, checkpoint: Checkpoint, is_answerable: bool = True) -> None:
+        """Its changes may have landed. A declared file that is gone is left for its maker to miss.
+
+        Beside other steps it is not answerable for a file that is still as one of them left it.
+        """
         touched = touched_by(checkpoint)
         if not touched.intended:
             return
@@ -315,7 +341,8 @@ class FileTracker:
             is_undeclared = change is not None and not change.restarted
             if (is_undeclared or self.exists(path)) and not self.matches(path, before):
                 sketch, now = self._states.sketch(path), self._journal.tick()
-                self._record(OwnChange(path, sketch, checkpoint.address, now, 0, not before, 0, False))
+                if is_answerable or not self.own_change(path):
+                    self._record(OwnChange(path, sketch, checkpoint.address, now, 0, not before, 0, False))
                 checkpoint.sequence = now
                 remains.add(path)
         checkpoint.files = encode(structs.replace(touched, intended={}, remains=sorted(remains)))

@@ -176,6 +176,9 @@ async def _walk_group(visit: Visit, body: Block | Call) -> Result:
         nonlocal last
         if last.failure:
             reopen(visit, last.failure.causes)
+            # What they did to files stays: restoring would start the walk over, and the count of attempts.
+            for cause in last.failure.causes:
+                visit.run.files.writers.pass_by(cause.address)
             visit.counts.failed -= sum(cause.role == "work" for cause in last.failure.causes)
         last, seconds = visit.unfinished(), visit.policy.timeout
         work = _walk_inside(visit, body, outer_scope)
