@@ -19,6 +19,7 @@ from reach_flow.engine.preparing import prepare, reveal
 from reach_flow.engine.recalling import recall
 from reach_flow.engine.results import Failure, Result, Stored
 from reach_flow.engine.reuse import NO_FILES, REUSE, Present, Touched, Verdict, decide, decode_touched
+from reach_flow.engine.tracker import VOUCH_SECONDS
 from reach_flow.engine.upstream import Mark
 from reach_flow.engine.visit import Visit
 from reach_flow.store.checkpoint import Checkpoint, Effect
@@ -246,6 +247,7 @@ async def _work(ctx: Context) -> Result:
         else None
     )
     visit.begin("work")
+    visit.vouches_at = visit.started_at + VOUCH_SECONDS if intent else 0
     if intent or (ctx.old and ctx.old.is_finished):
         await void(ctx, intent or {})
     if not visit.in_loop:
@@ -256,6 +258,7 @@ async def _work(ctx: Context) -> Result:
     except asyncio.CancelledError:
         # By a timeout around it, or a stop that would not wait.
         if intent:
+            visit.vouches_at = 0
             run.files.settle_cut_off(run.journal.checkpoints[visit.address], ctx.is_alone)
         nearby = visit.made_nearby() if ctx.watch and ctx.writes and ctx.is_alone else ()
         run.files.sweep(visit.address, nearby, visit.step)

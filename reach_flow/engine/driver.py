@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+import time
 from collections.abc import Coroutine
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -14,6 +15,7 @@ from reach_flow.core.units import format_duration
 from reach_flow.core.values import Json
 from reach_flow.engine.results import Last, Result
 from reach_flow.engine.run import Run
+from reach_flow.engine.tracker import VOUCH_SECONDS
 from reach_flow.engine.whole import walk_whole
 from reach_flow.store.sessions import is_asked_to_stop, saving
 from reach_flow.workflow.definition import Workflow
@@ -159,9 +161,12 @@ async def _keep_time(run: Run, cancelled: asyncio.Event) -> None:
     journal = run.journal
     while True:
         await asyncio.sleep(_TICK_SECONDS)
-        busy, run.busy = run.busy, {}
+        busy, now = run.busy, time.time()
+        run.busy = {address: visit for address, visit in busy.items() if visit.vouches_at}
         for visit in busy.values():
-            journal.save_state(visit.row(visit.role, "running"))
+            if visit.vouches_at <= now:
+                journal.save_state(visit.row(visit.role, "running"))
+                visit.vouches_at = visit.vouches_at and now + VOUCH_SECONDS
         journal.commit()
         if is_asked_to_stop(journal.database, journal.session.id):
             cancelled.set()

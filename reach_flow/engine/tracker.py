@@ -22,6 +22,8 @@ from reach_flow.workflow.definition import Step
 
 _RESTARTED = "restarted"
 """A state that no file matches."""
+VOUCH_SECONDS = 2
+"""How often a step that may change files records that it is alive. A much later change is not its work."""
 
 
 class FileTracker:
@@ -336,10 +338,13 @@ class FileTracker:
         if not touched.intended:
             return
         remains = set(touched.remains)
+        dead_by = checkpoint.started_at + checkpoint.seconds + 2.5 * VOUCH_SECONDS
         for path, before in touched.intended.items():
             change = self._journal.own_changes.get(path)
             is_undeclared = change is not None and not change.restarted
-            if (is_undeclared or self.exists(path)) and not self.matches(path, before):
+            signature = self._states.signature(path)
+            could_be_its_work = signature[1] / 1e9 < dead_by if signature else is_undeclared
+            if could_be_its_work and not self.matches(path, before):
                 sketch, now = self._states.sketch(path), self._journal.tick()
                 if is_answerable or not self.own_change(path):
                     self._record(OwnChange(path, sketch, checkpoint.address, now, 0, not before, 0, False))

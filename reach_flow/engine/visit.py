@@ -69,6 +69,8 @@ class Visit(Struct, gc=False):
     """Set on the root and on each item: the files that were made in it."""
     owes_start: bool = False
     """An item under a `rate_limit` that has done no work yet."""
+    vouches_at: float = 0
+    """Set while it may change files: when its row is next to show that it is still at work."""
     halted: bool = False
     role: str = ""
     started_at: float = 0

@@ -1,6 +1,8 @@
 """A step fails or is cut off after it has changed a file, and the workflow is changed before the next run."""
 
 import signal
+import sqlite3
+from contextlib import closing
 
 import pytest
 from harness import wait_for
@@ -89,7 +91,7 @@ def test_a_run_that_ends_without_waiting_for_the_step_knows_what_it_added(projec
 
 
 def test_a_group_that_timed_out_and_was_let_pass_starts_from_the_file_as_it_was(project):
-    group = {"id": "group", "timeout": 1, "on_error": "continue", "steps": [stall_once("row")]}
+    group = {"id": "group", "timeout": 2, "on_error": "continue", "steps": [stall_once("row")]}
     project.flow({"steps": [{"id": "head", **HEADS["write"]}, group, LOOK]})
     assert project.run()["output"] == "head\nrow"
     project.write("go", "")
@@ -133,3 +135,76 @@ def test_a_crash_in_one_items_append_leaves_the_finished_items_alone(project, he
     result = project.run()
     assert sorted(result["output"].split()) == [*"abcdef", "head"]
     assert result["counts"]["ran"] <= width + 1
+
+
+@pytest.mark.parametrize("limit", [{}, {"timeout": 0.3}], ids=["fails", "times out"])
+@pytest.mark.parametrize("maker_is_inside", [False, True])
+def test_a_group_gets_just_its_attempts_although_each_changes_the_file(project, head, limit, maker_is_inside):
+    add = {"id": "add", "run": f"echo try >> log; echo row >> f.txt; {'sleep 60' if limit else 'false'}"}
+    steps = [head, add] if maker_is_inside else [add]
+    group = {"id": "group", "retry": {"max_attempts": 2, "delay": 0}, "steps": steps, **limit}
+    project.flow({"steps": [group] if maker_is_inside else [head, group]})
+    project.run(code=1)
+    # On a busy machine, an attempt may time out before its first line.
+    assert len(project.lines()) in ((0, 1, 2) if limit else (2,))
+
+
+def test_an_item_that_is_cut_off_does_not_answer_for_the_lines_of_those_beside_it(project, head):
+    script = "[ {{ item }} != a ] || [ -e go ] || { trap '' INT; sleep 60; }; echo {{ item }} >> f.txt"
+    each = {"id": "each", "for_each": ["a", "old"], "max_concurrent": 2, "sources": [], "run": script}
+    project.flow({"steps": [head, each]})
+    process = project.start()
+    wait_for(lambda: project.cli("output", "abc", "each[old]", code=None).returncode == 0)
+    wait_for(lambda: process.send_signal(signal.SIGINT) or process.poll() is not None)
+    project.write("go", "")
+    assert project.run()["counts"]["ran"] == 1
+    assert project.lines("f.txt") == ["head", "old", "a"]
+
+
+def add_by_hand(project):
+    project.write("f.txt", "\n".join([*project.lines("f.txt"), "by hand\n"]))
+
+
+@pytest.mark.parametrize("add", [append, echo])
+def test_a_persons_edit_before_the_crash_stays(project, add):
+    project.flow({"steps": [{"id": "head", **HEADS["named"]}, add("old")]})
+    project.run("--until", "head")
+    add_by_hand(project)
+    project.crash_at("before_checkpoint:add")
+    project.edit("w.yaml", "old", "new")
+    project.run()
+    assert "by hand" in project.lines("f.txt")
+
+
+@pytest.mark.parametrize("add", [append, echo])
+def test_so_does_one_made_a_minute_after_it(project, head, add):
+    project.flow({"steps": [head, add("old")]})
+    project.crash_at("before_checkpoint:add")
+    with closing(sqlite3.connect(project.root / "var/reach-flow.db")) as database, database:
+        database.execute("UPDATE checkpoints SET started_at = started_at - 60")
+    add_by_hand(project)
+    project.edit("w.yaml", "old", "new")
+    project.run()
+    assert "by hand" in project.lines("f.txt")
+
+
+def test_a_slow_step_answers_for_what_it_added_late(project):
+    add = {"id": "add", "run": "[ -e go ] || sleep 6; echo row >> f.txt; [ -e go ] || sleep 60"}
+    project.flow({"steps": [{"id": "head", **HEADS["write"]}, add, LOOK]})
+    project.crash(lambda: "row" in project.lines("f.txt"))
+    project.write("go", "")
+    assert project.run()["output"] == "head\nrow"
+
+
+@pytest.mark.parametrize(
+    "lasting",
+    [{"for_each": [1], "once": True, "run": "sh stamp.sh"}, {"rerun": "never", "run": "echo stamp >> f.txt"}],
+)
+def test_the_line_of_a_step_that_is_not_repeated_survives_a_later_failure(project, lasting):
+    project.write("stamp.sh", "echo stamp >> f.txt")
+    add = {"id": "add", "run": "echo row >> f.txt; [ -e go ]"}
+    project.flow({"steps": [{"id": "head", **HEADS["creates"]}, {"id": "stamp", **lasting}, add]})
+    project.run(code=1)
+    project.write("go", "")
+    project.run()
+    assert "stamp" in project.lines("f.txt")
