@@ -16,11 +16,11 @@ FIXED_KINDS = ("hide", "write", "create", "redirect")
 
 
 class Job:
-    def __init__(self, random):
+    def __init__(self, random, kinds=None):
         self.random = random
         self.count = 0
         any_kinds = [*PLAIN_KINDS, "write", "write", "create", "hide", *NEEDS_A_FILE]
-        self.kinds = random.choice([any_kinds, FILE_KINDS])
+        self.kinds = kinds or random.choice([any_kinds, FILE_KINDS])
         self.data = {"a": "1", "b": "2"}
         self.items = ["p", "q", "r"]
         self.steps = self.block(random.randint(3, 7), depth=0)

@@ -187,9 +187,9 @@ def mishap_in_a_change(chance, job, folder):
     return "ran" if result else f"killed in change {number}"
 
 
-def live_through(number, model, kills_at_random=False):
+def live_through(number, model, kills_at_random=False, kinds=None):
     chance = random.Random(number)
-    job, history = Job(chance), []
+    job, history = Job(chance, kinds), []
     scratch = Path(tempfile.mkdtemp())
     folder = Folder(scratch / "lived", model)
     try:
@@ -277,21 +277,22 @@ def without_rule_three(decide):
     return deciding
 
 
+# Each with the kinds of step that show it soonest.
 BREAKAGES = {
-    "settings": (checkpointing, "decide", without_rule_one),
-    "data files": (reuse, "_check_data", lambda _: lambda *_: reuse.REUSE),
-    "earlier writers": (checkpointing, "decide", without_rule_three),
-    "made files": (reuse, "_check_made", lambda _: lambda *_: reuse.REUSE),
-    "spent effects": (effects.Effects, "spent", lambda _: lambda *_: None),
-    "unknown effects": (effects.Effects, "check_may_start", lambda _: lambda *_: None),
+    "settings": (checkpointing, "decide", without_rule_one, "calc"),
+    "data files": (reuse, "_check_data", lambda _: lambda *_: reuse.REUSE, "read"),
+    "earlier writers": (checkpointing, "decide", without_rule_three, "hide peek"),
+    "made files": (reuse, "_check_made", lambda _: lambda *_: reuse.REUSE, "create"),
+    "spent effects": (effects.Effects, "spent", lambda _: lambda *_: None, "effect"),
+    "unknown effects": (effects.Effects, "check_may_start", lambda _: lambda *_: None, "effect"),
 }
 
 
 @pytest.mark.parametrize("rule", BREAKAGES)
 def test_a_broken_rule_is_caught(model, monkeypatch, tmp_path, rule):
-    owner, name, breaking = BREAKAGES[rule]
+    owner, name, breaking, kinds = BREAKAGES[rule]
     monkeypatch.setattr(owner, name, breaking(getattr(owner, name)))
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     with pytest.raises(AssertionError):
         for number in range(200):
-            live_through(number, model)
+            live_through(number, model, kinds=kinds.split())
