@@ -23,8 +23,9 @@ async def void(ctx: Context, intent: dict[str, str | None]) -> None:
         # Even if it is cut off, and so looks unedited next time.
         checkpoint.mark = journal.tick() if ctx.writes else 0
     checkpoint.fingerprint, checkpoint.note, checkpoint.reason = ctx.fingerprint, ctx.note, ctx.reason
-    if intent:
-        checkpoint.files = encode(structs.replace(touched_by(checkpoint), intended=intent))
+    if intent and ctx.watch:
+        murky = sorted(ctx.watch.murky.intersection(intent))
+        checkpoint.files = encode(structs.replace(touched_by(checkpoint), intended=intent, murky=murky))
     journal.save_state(checkpoint)
     fault_point("before_void", ctx.address)
     await journal.synced(ctx.is_alone)
@@ -140,5 +141,5 @@ def _record_files(ctx: Context, checkpoint: Checkpoint, changes_nothing: bool) -
             touched.left = files.as_left(watch, touched, sketches, ctx.fingerprint or b"", visit.run.may_ask)
         checkpoint.files = None if touched == NO_FILES else encode(touched)
     elif checkpoint.files or touched.changed:
-        checkpoint.files = encode(structs.replace(before, intended={}, remains=touched.changed))
+        checkpoint.files = encode(structs.replace(before, intended={}, murky=[], remains=touched.changed))
     files.record(checkpoint, watch, touched, sketches, nearby)

@@ -23,8 +23,6 @@ class Watch(Struct, gc=False):
     adds_to: list[str]
     murky: set[str]
     """They will hold work that no rerun would bring back: a person's, or that of `rerun: never`."""
-    is_for_good: bool
-    """The step has `rerun: never`."""
 
 
 class Touch(Struct, gc=False):

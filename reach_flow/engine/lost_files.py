@@ -22,11 +22,12 @@ def note_lasting(visit: Visit, checkpoint: Checkpoint, basis: Basis = _NOTHING) 
     whole.update(map(files.name, () if basis.appends else basis.makes))
     whole.difference_update(map(files.name, basis.adds_to))
     files.writers.follow_lasting(checkpoint, whole, touched.written)
-    for path in touched.written if visit.run.effects.spent(checkpoint.address) else ():
+    is_for_good = visit.rerun == "never" and not checkpoint.address.startswith(addresses.HOOKS)
+    for path in touched.written if is_for_good or visit.run.effects.spent(checkpoint.address) else ():
         first = files.writers.rewrites.get(path) or files.writers.makers.get(path)
         if first and path not in whole and first.sequence > max(checkpoint.sequence, visit.run.began):
             step = addresses.plain(checkpoint.address)
-            text = f"{path} was made afresh, and lacks what this effect did to it, which is not repeated"
+            text = f"{path} was made afresh, and lacks what this step did to it, which is not repeated"
             visit.run.notice(text, step)
 
 

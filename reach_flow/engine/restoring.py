@@ -218,7 +218,7 @@ class Restoring:
             if path in touched.replaced or not files.exists(path):
                 continue
             if self._holds_effect(path) and (first or path in self._writers.makers):
-                fix = "it is not made afresh, because a step that is not repeated wrote to it too"
+                fix = "it is not made afresh, because an effect wrote to it too"
             elif path in self._writers.makers:
                 continue
             elif first and first.sequence < old.sequence:

@@ -29,6 +29,8 @@ class Touched(Struct, omit_defaults=True):
     """How it left them, for an approval to cover."""
     intended: dict[str, str | None] = {}
     """What an attempt that is under way set out to write, as it was before."""
+    murky: list[str] = []
+    """Those among them that held a person's edit, which after a crash would pass for the attempt's work."""
     remains: list[str] = []
     """What an attempt that failed or was cut off had changed."""
 

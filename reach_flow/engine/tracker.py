@@ -135,27 +135,13 @@ class FileTracker:
             if path in self.writers.rewrites and (is_for_good or not self.own_change(path))
         }
         replaces, adds_to = self._names(basis.replaces), self._names(basis.adds_to)
-        return Watch(
-            read,
-            named,
-            makes,
-            basis.appends,
-            absent,
-            replaces,
-            adds_to,
-            murky.difference(replaces),
-            is_for_good,
-        )
+        return Watch(read, named, makes, basis.appends, absent, replaces, adds_to, murky.difference(replaces))
 
     def intent(self, watch: Watch) -> dict[str, str | None]:
         """The files whose change must be put down to this step even if it is cut off."""
         paths = [path for path in watch.makes if path in self._seen or self._listed]
         paths += filter(self.writers.is_written_whole, (*watch.named, *watch.makes))
         paths += [path for path in watch.replaces if path in self._journal.own_changes]
-        for path in watch.murky.intersection(paths):
-            # Noted now, since after a crash the person's edit would pass for this step's work.
-            if (change := self._journal.own_changes.get(path)) and not change.murky:
-                self._journal.save_own_change(structs.replace(change, murky=True))
         return {path: self._states.sketch(path) for path in paths}
 
     def restart(self, paths: Sequence[str]) -> None:
@@ -194,12 +180,6 @@ class FileTracker:
     ) -> None:
         # An input that was moved away and turns up again is a new input. Anything else is somebody's output.
         self._removed.update(path for path in touched.removed if path not in self._seen)
-        # A hook's line in a log is no reason to leave outdated work in it.
-        is_for_good = (
-            watch.is_for_good
-            and checkpoint.is_finished
-            and not checkpoint.address.startswith(addresses.HOOKS)
-        )
         for path, state in sketches.items():
             is_made = checkpoint.is_finished and path in touched.made
             is_afresh = is_made and path not in self.writers.touched
@@ -212,7 +192,6 @@ class FileTracker:
                 created=path in watch.absent,
                 restarted=checkpoint.sequence if is_afresh else 0,
                 murky=path in watch.murky,
-                holds_effect=is_for_good and path not in (*touched.made, *touched.replaced),
             )
             is_remade = (
                 is_made and path not in watch.adds_to and self.writers.takes_over(checkpoint.address, path)
@@ -233,8 +212,7 @@ class FileTracker:
     def sweep(self, address: str, made: Sequence[str], step: Step) -> None:
         """Put down to a loop, or to a step that was cut off, what became of files made before it."""
         for path in self._differing(made):
-            has_effect = any(plain.conduct.once is not None for plain in step.plain_steps())
-            self._record_unseen(path, address, has_effect)
+            self._record_unseen(path, address, step.writes_only_by_effects)
         self.writers.pass_by(address)
 
     def finish(self) -> None:
@@ -347,8 +325,9 @@ class FileTracker:
             if could_be_its_work and not self.matches(path, before):
                 sketch, now = self._states.sketch(path), self._journal.tick()
                 if is_answerable or not self.own_change(path):
-                    self._record(OwnChange(path, sketch, checkpoint.address, now, 0, not before, 0, False))
+                    murky = path in touched.murky
+                    self._record(OwnChange(path, sketch, checkpoint.address, now, 0, not before, 0, murky))
                 checkpoint.sequence = now
                 remains.add(path)
-        checkpoint.files = encode(structs.replace(touched, intended={}, remains=sorted(remains)))
+        checkpoint.files = encode(structs.replace(touched, intended={}, murky=[], remains=sorted(remains)))
         self._journal.save_state(checkpoint)

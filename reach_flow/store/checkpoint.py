@@ -64,7 +64,7 @@ class OwnChange(Struct, gc=False):
     murky: bool
     """Since then it was changed, and not by a known step."""
     holds_effect: bool = False
-    """Since then an effect or a step with `rerun: never` wrote to it, which would not be done again."""
+    """Since then an effect wrote to it, which would not be done again."""
 
 
 class Effect(Struct, gc=False):

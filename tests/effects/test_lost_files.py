@@ -88,7 +88,7 @@ def test_a_log_that_effects_add_to_stops_no_step(project):
     assert project.run("--rerun", "use")["output"] == ["head", "head"]
     project.edit("w.yaml", "echo head", "echo top")
     project.run()
-    assert project.stderr.count("f was made afresh, and lacks what this effect did to it") == 1
+    assert project.stderr.count("f was made afresh, and lacks what this step did to it") == 1
 
 
 def test_a_plan_foresees_the_failure_that_an_edit_above_the_loop_brings(project):
