@@ -60,6 +60,9 @@ class Plan:
         files = ctx.visit.run.files
         if self._alterable is not None and ctx.writes and files.writers.has_whole_files:
             self._alterable.update(map(files.name, (*ctx.basis.makes, *ctx.basis.names)))
+        files.writers.to_grow.update(
+            map(files.name, ctx.basis.makes if ctx.basis.appends else ctx.basis.adds_to)
+        )
         replaced = set(map(files.name, ctx.basis.replaces))
         needed = files.writers.foreseen.intersection(map(files.name, (*ctx.basis.reads, *ctx.basis.names)))
         for path in needed - replaced:

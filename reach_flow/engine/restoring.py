@@ -250,7 +250,12 @@ class Restoring:
             if touch.checkpoint.address.startswith(f"{loop}["):
                 item = addresses.item_around(touch.checkpoint.address, len(loop) + 1)
                 by_path.setdefault(touch.path, []).append((places[item], touch))
-        first_foreseen = min((place for place, _ in by_path.pop(ANY_FILE, ())), default=len(places))
+        foreseen = [place for place, _ in by_path.pop(ANY_FILE, ())]
+        first_foreseen = min(foreseen, default=len(places))
+        if foreseen != sorted(foreseen):
+            # Items that failed before go last, so they upset even a file that only planned items add to.
+            first_foreseen, makers = 0, self._writers.makers
+            self._due |= {makers[path].address: path for path in self._writers.to_grow if path in makers}
         disordered = []
         for path, placed in by_path.items():
             if first_foreseen <= max(place for place, _ in placed) and (loop, path) not in self._reordered:

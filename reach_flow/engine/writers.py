@@ -29,6 +29,8 @@ class Writers:
         """The walk has met `rerun: always`, so steps are meant to find what the last run left: a cursor."""
         self.foreseen: set[str] = set()
         """In a plan: the files that steps are expected to write whole."""
+        self.to_grow: set[str] = set()
+        """In a plan: the files that steps are expected to add to."""
         self.touches: list[Touch] = []
         self.touched: set[str] = set()
         self._scratch: set[str] = set()

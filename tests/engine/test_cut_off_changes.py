@@ -119,6 +119,20 @@ def test_mending_failed_items_replaces_what_they_had_added(project, head, width)
     assert sorted(project.run()["output"].split()) == ["a", "b", "c", "head"]
 
 
+@pytest.mark.parametrize("add", [append, echo])
+@pytest.mark.parametrize("first", [["b"], ["a", "b"]])
+def test_a_plan_foresees_that_a_failed_item_goes_last_and_upsets_the_order(project, add, first):
+    steps = [{"id": "check", "run": "[ {{ item }} != b ] || [ -e go ]"}, add("{{ item }}")]
+    head, each = {"id": "head", **HEADS["creates"]}, {"id": "each", "for_each": first, "steps": steps}
+    project.flow({"steps": [head, each, LOOK]})
+    project.run(code=1)
+    project.write("go", "")
+    project.flow({"steps": [head, each | {"for_each": [*first, "c"]}, LOOK]})
+    planned = project.json("plan", "w.yaml", "-s", "abc")["steps"]
+    assert "head" in [step["step"] for step in planned]
+    assert project.run()["output"].split() == ["head", *first, "c"]
+
+
 def test_an_append_that_was_cut_off_takes_its_items_new_place(project):
     each = append("{{ item }}") | {"for_each": [*"ab"]}
     project.flow({"steps": [{"id": "head", **HEADS["write"]}, each, LOOK]})
