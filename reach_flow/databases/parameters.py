@@ -39,7 +39,10 @@ def rows_of(params: Json, statements: Sequence[Statement]) -> list[Row]:
         if isinstance(row, dict) and not names <= row.keys():
             fix = f"it has {listed(row)}" if row else "give the value in `params`"
             name = min(names - row.keys())
-            fix += f"; if it is optional, add `| fill({{'{name}': null}})`" if is_batch else ""
+            if longer := [key for key in row if re.match(rf"{re.escape(name)}\W", key)]:
+                fix = f"a :name has only letters, digits and _, so rename {longer[0]}, or give a list for ?"
+            elif is_batch:
+                fix += f"; if it is optional, add `| fill({{'{name}': null}})`"
             raise _fault(f"{where} has no value for :{name}", fix)
     for statement in statements if rows else ():
         _check_meaning(statement, rows[0])

@@ -44,6 +44,7 @@ def test_values_that_json_cannot_hold(sqlite):
     [
         ("SELECT {{ 1 }}", None, "`params`"),
         ("SELECT :a", {"b": 1}, "no value for :a"),
+        ("SELECT :金额（元）", [{"金额（元）": 1}], "only letters, digits and _, so rename 金额（元）"),
         ("SELECT ?, ?", [1], "the query takes 2"),
         ("SELECT 1; SELECT 2", None, "several statements"),
         ("COMMIT", None, "one transaction"),
