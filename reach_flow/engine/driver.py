@@ -140,6 +140,7 @@ def _record(run: Run, ending: Ending, wake_at: float | None) -> None:
     journal, session = run.journal, run.journal.session
     run.files.finish()
     run.files.report_excuses()
+    run.leftovers.report_new(run.notice)
     for checkpoint in journal.checkpoints.values():
         if checkpoint.status == "running":
             checkpoint.status = "unfinished"

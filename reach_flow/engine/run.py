@@ -17,6 +17,7 @@ from reach_flow.core.units import Rate
 from reach_flow.core.values import Json, decode
 from reach_flow.engine.effects import Effects
 from reach_flow.engine.folder import SessionFolder
+from reach_flow.engine.leftovers import Leftovers
 from reach_flow.engine.reasons import summarise
 from reach_flow.engine.restoring import Restoring
 from reach_flow.engine.rotation import PartlyReadable
@@ -83,6 +84,7 @@ class Run:
         interrupted = journal.session.status == "interrupted"
         self.files = FileTracker(project.root, journal, secrets, interrupted, own_folders, self.notice)
         self.restoring = Restoring(self.files, journal)
+        self.leftovers = Leftovers(self.files, journal)
         self.effects = Effects(journal)
         self.vault = Vault(secrets)
         self.turns = Turns(self)
