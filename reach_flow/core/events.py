@@ -89,7 +89,7 @@ class Spared(RunsAgain):
         if step != self.address:
             how += f"; --rerun {step} repeats all of its {'items' if self.items else 'rounds'}"
         return (
-            f"{step}: not repeated: {what} happened, with settings that now differ ({self.reason}). "
+            f"{step}: not repeated: {what} happened, with settings or files that now differ ({self.reason}). "
             f"To repeat {'it' if self.count == 1 else 'them'} add {how}. "
             f"If repeats do no harm, set `once: false`; --keep {step} ends this message"
         )

@@ -12,7 +12,7 @@ from reach_flow.core.values import encode
 from reach_flow.engine.committing import commit, void
 from reach_flow.engine.context import Context
 from reach_flow.engine.fingerprints import with_rules_of
-from reach_flow.engine.lost_files import lost_file, note_lasting
+from reach_flow.engine.lost_files import is_undone_by_this_run, lost_file, note_lasting
 from reach_flow.engine.once import attempt_once, read_again
 from reach_flow.engine.performing import attempt_plainly, perform
 from reach_flow.engine.preparing import prepare, reveal
@@ -41,7 +41,8 @@ async def checkpointed(visit: Visit, leaf: Leaf) -> Result:
     finished = _finished(ctx)
     kept = finished if finished and not finished.void else None
     is_final = visit.since is not None or not leaf.kind.asks_person
-    if kept and visit.rerun == "never" and is_final and not visit.step.conduct.secret:
+    is_for_good = visit.rerun == "never" and is_final and not visit.step.conduct.secret
+    if kept and is_for_good and not is_undone_by_this_run(visit, kept):
         note_lasting(visit, kept)
         return reuse(visit, kept)
     if run.verdict and not visit.address.startswith(addresses.HOOKS):
@@ -236,13 +237,14 @@ async def _refuse(ctx: Context, error: StepError) -> Result:
 
 async def _work(ctx: Context) -> Result:
     visit, run, basis = ctx.visit, ctx.visit.run, ctx.basis
-    has_files = (
-        basis.reads or basis.names or basis.makes or ctx.creates or (ctx.writes and visit.made_nearby())
-    )
+    is_marked_once = visit.step.conduct.once is not None
+    further_out = visit.made_further_out() if is_marked_once else ()
+    may_change_made = ctx.writes and (further_out or visit.made_nearby())
+    has_files = basis.reads or basis.names or basis.makes or ctx.creates or may_change_made
     if has_files and (visit.since is None or ctx.cache_key):
-        ctx.watch = run.files.watch(basis, visit.rerun == "never")
+        ctx.watch = run.files.watch(basis, visit.rerun == "never", further_out)
     intent = (
-        run.files.intent(ctx.watch)
+        run.files.intent(ctx.watch, ctx.is_alone)
         if ctx.watch and ctx.writes and (ctx.watch.makes or ctx.watch.named)
         else None
     )
@@ -261,6 +263,6 @@ async def _work(ctx: Context) -> Result:
             visit.vouches_at = 0
             run.files.settle_cut_off(run.journal.checkpoints[visit.address], ctx.is_alone)
         nearby = visit.made_nearby() if ctx.watch and ctx.writes and ctx.is_alone else ()
-        run.files.sweep(visit.address, nearby, visit.step)
+        run.files.sweep(visit.address, nearby, is_marked_once)
         raise
     return await commit(ctx, outcome)

@@ -9,6 +9,8 @@ from reach_flow.system.file_states import Signature
 
 Sketches: TypeAlias = dict[str, str | None]
 """The files that a step wrote, just after it ran."""
+MOST_WATCHED = 32
+"""An effect in a loop looks at the declared files from before the loop if there are no more than this."""
 
 
 class Watch(Struct, gc=False):
@@ -23,6 +25,8 @@ class Watch(Struct, gc=False):
     adds_to: list[str]
     murky: set[str]
     """They will hold work that no rerun would bring back: a person's, or that of `rerun: never`."""
+    further_out: dict[str, Signature | None]
+    """For an effect in a loop: the files made before the loop, which other steps may change unseen."""
 
 
 class Touch(Struct, gc=False):

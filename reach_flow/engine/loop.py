@@ -11,6 +11,7 @@ from reach_flow.core.source import Fault
 from reach_flow.core.values import decode, digest, encode
 from reach_flow.engine.block import cancel_all
 from reach_flow.engine.containers import record_container, reopen
+from reach_flow.engine.file_notes import MOST_WATCHED
 from reach_flow.engine.keys import items_and_keys
 from reach_flow.engine.results import Failure, Looped, Result
 from reach_flow.engine.upstream import Altered, ItemMarks, Mark, Upstream
@@ -67,7 +68,8 @@ class LoopWalk:
             run.emit(LoopEnded(visit.address, visit.in_loop, self._progress, time.time() - visit.started_at))
         result = self._result()
         if run.journal.clock > clock:
-            run.files.sweep(visit.address, made_before, visit.step)
+            has_effects = any(plain.conduct.once is not None for plain in visit.step.plain_steps())
+            run.files.sweep(visit.address, made_before, has_effects and len(made_before) > MOST_WATCHED)
         run.files.writers.pass_by(visit.address)
         made_before += self._made
         if (

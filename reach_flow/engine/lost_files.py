@@ -25,10 +25,23 @@ def note_lasting(visit: Visit, checkpoint: Checkpoint, basis: Basis = _NOTHING) 
     is_for_good = visit.rerun == "never" and not checkpoint.address.startswith(addresses.HOOKS)
     for path in touched.written if is_for_good or visit.run.effects.spent(checkpoint.address) else ():
         first = files.writers.rewrites.get(path) or files.writers.makers.get(path)
-        if first and path not in whole and first.sequence > max(checkpoint.sequence, visit.run.began):
+        if not first or path in whole:
+            continue
+        if first.sequence < checkpoint.sequence:
+            files.writers.with_kept_work.add(path)
+        elif first.sequence > visit.run.began:
             step = addresses.plain(checkpoint.address)
             text = f"{path} was made afresh, and lacks what this step did to it, which is not repeated"
             visit.run.notice(text, step)
+
+
+def is_undone_by_this_run(visit: Visit, checkpoint: Checkpoint) -> bool:
+    """It ran in an earlier walk of this very run, and a file that it changed has been made afresh since."""
+    if checkpoint.sequence <= visit.run.began or visit.since is not None:
+        return False
+    touched, restarted = touched_by(checkpoint), visit.run.files.writers.restarted
+    added_to = {*touched.changed, *touched.appended}.difference(touched.replaced)
+    return any(restarted(path, replaces=False) > checkpoint.sequence for path in added_to)
 
 
 def lost_file(ctx: Context, verdict: Verdict) -> StepError | None:

@@ -1,6 +1,6 @@
 """Finds the steps that must make their files again, so that later steps meet what a clean run would."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -54,6 +54,9 @@ class Restoring:
         due = self._makers_needed(ctx, data) | self._producers_needed(ctx, [*data, *touched.removed])
         if self._writers.rewrites:
             due |= self._rewriters_needed(ctx)
+        if ctx.resumes:
+            # Better its own part twice than the loss of one that is never redone.
+            due = self._sparing_effects(due, self._writers.with_kept_work)
         if ctx.visit.pattern not in self._checked:
             self._checked.add(ctx.visit.pattern)
             # Its own loop is judged when that has ended, unless this step cannot be done again.
@@ -129,11 +132,12 @@ class Restoring:
                 due[self._writers.producers[path].address] = path
         return due
 
-    def _sparing_effects(self, due: dict[str, str]) -> dict[str, str]:
+    def _sparing_effects(self, due: dict[str, str], also: Container[str] = ()) -> dict[str, str]:
         return {
             maker: path
             for maker, path in due.items()
-            if self._is_scratch(maker, path) or not self._holds_effect(path)
+            if self._is_scratch(maker, path)
+            or not (self._holds_effect(path) or (path in also and self._files.exists(path)))
         }
 
     def _is_scratch(self, maker: str, path: str) -> bool:
@@ -213,12 +217,15 @@ class Restoring:
     def tell_of_remains(self, ctx: "Context", old: Checkpoint) -> None:
         """For a step that runs again on a file which still holds its earlier work."""
         files, touched = self._files, touched_by(old)
-        for path in (*touched.appended, *touched.changed) if old.is_finished else ():
+        paths = (*touched.appended, *touched.changed) if old.is_finished else self._added_again(ctx, old)
+        for path in paths:
             first = self._writers.rewrites.get(path) or self._writers.producers.get(path)
             if path in touched.replaced or not files.exists(path):
                 continue
             if self._holds_effect(path) and (first or path in self._writers.makers):
                 fix = "it is not made afresh, because an effect wrote to it too"
+            elif ctx.resumes and path in self._writers.with_kept_work:
+                fix = "it is not made afresh, because a step with `rerun: never` wrote to it too"
             elif path in self._writers.makers:
                 continue
             elif first and first.sequence < old.sequence:
@@ -229,6 +236,14 @@ class Restoring:
             else:
                 continue
             ctx.notice(f"{path} still holds what this step did to it before; {fix}")
+
+    def _added_again(self, ctx: "Context", old: Checkpoint) -> list[str]:
+        """The files that an attempt added to before it failed or was cut off, and this one adds to anew."""
+        basis = ctx.basis
+        again = basis.makes if basis.appends and not ctx.resumes else basis.adds_to
+        # Beside other items, the change may have been theirs.
+        remains = self._remains_of(old) if ctx.is_alone else ()
+        return [path for path in map(self._files.name, again) if path in remains]
 
     def may_be_needed(self, upstream: Upstream) -> None:
         """In a plan, for a step that may run, or whose files are not known."""

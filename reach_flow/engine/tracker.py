@@ -18,7 +18,6 @@ from reach_flow.engine.writers import Writers
 from reach_flow.store.checkpoint import Checkpoint, OwnChange
 from reach_flow.store.journal import Journal
 from reach_flow.system.file_states import FileStates, Signature
-from reach_flow.workflow.definition import Step
 
 _RESTARTED = "restarted"
 """A state that no file matches."""
@@ -52,6 +51,8 @@ class FileTracker:
         self._listed = False
         self._excused: dict[str, set[str]] = {}
         self._removed: set[str] = set()
+        self._contested: set[str] = set()
+        """Steps named them while running beside others, so a change is likelier theirs than an effect's."""
         for checkpoint in journal.checkpoints.values():
             if checkpoint.files and checkpoint.status == "running":
                 self.settle_cut_off(checkpoint)
@@ -121,7 +122,7 @@ class FileTracker:
         watch.makes += sorted(new)
         watch.absent |= new
 
-    def watch(self, basis: Basis, is_for_good: bool = False) -> Watch:
+    def watch(self, basis: Basis, is_for_good: bool = False, further_out: Sequence[str] = ()) -> Watch:
         read = {path: self._states.content(path) for path in self._names(basis.reads)}
         named = {path: self._states.signature(path) for path in self._names(basis.names)}
         makes = self._names(basis.makes)
@@ -135,13 +136,16 @@ class FileTracker:
             if path in self.writers.rewrites and (is_for_good or not self.own_change(path))
         }
         replaces, adds_to = self._names(basis.replaces), self._names(basis.adds_to)
-        return Watch(read, named, makes, basis.appends, absent, replaces, adds_to, murky.difference(replaces))
+        murky.difference_update(replaces)
+        outer = {path: self._states.signature(path) for path in further_out}
+        return Watch(read, named, makes, basis.appends, absent, replaces, adds_to, murky, outer)
 
-    def intent(self, watch: Watch) -> dict[str, str | None]:
+    def intent(self, watch: Watch, is_alone: bool) -> dict[str, str | None]:
         """The files whose change must be put down to this step even if it is cut off."""
         paths = [path for path in watch.makes if path in self._seen or self._listed]
         paths += filter(self.writers.is_written_whole, (*watch.named, *watch.makes))
         paths += [path for path in watch.replaces if path in self._journal.own_changes]
+        self._contested.update(() if is_alone else paths)
         return {path: self._states.sketch(path) for path in paths}
 
     def restart(self, paths: Sequence[str]) -> None:
@@ -168,9 +172,14 @@ class FileTracker:
             touched.named.pop(path, None)
             touched.read.pop(path, None)
         if writes:
+            outer = (
+                path
+                for path, before in watch.further_out.items()
+                if path not in self._contested and self._states.signature(path) != before
+            )
             touched.changed = [
                 path
-                for path in dict.fromkeys(touched.changed + self._differing(nearby))
+                for path in dict.fromkeys((*touched.changed, *self._differing(nearby), *outer))
                 if path not in touched.made and path not in touched.appended
             ]
         return touched
@@ -209,10 +218,10 @@ class FileTracker:
             for change in changes
         )
 
-    def sweep(self, address: str, made: Sequence[str], step: Step) -> None:
+    def sweep(self, address: str, made: Sequence[str], may_be_effects: bool) -> None:
         """Put down to a loop, or to a step that was cut off, what became of files made before it."""
         for path in self._differing(made):
-            self._record_unseen(path, address, step.writes_only_by_effects)
+            self._record_unseen(path, address, may_be_effects)
         self.writers.pass_by(address)
 
     def finish(self) -> None:

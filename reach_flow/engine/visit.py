@@ -13,6 +13,7 @@ from reach_flow.core.secrets import guess_secrets
 from reach_flow.core.settings import Budget, Settings
 from reach_flow.core.source import Fault
 from reach_flow.core.values import Json
+from reach_flow.engine.file_notes import MOST_WATCHED
 from reach_flow.engine.results import Failure, Result, Steps
 from reach_flow.engine.run import Run
 from reach_flow.engine.upstream import Upstream
@@ -121,6 +122,11 @@ class Visit(Struct, gc=False):
             assert visit.parent
             visit = visit.parent
         return visit.made
+
+    def made_further_out(self) -> list[str]:
+        """Before the loops that it is in, unless they are too many to look at for each item."""
+        lists = [visit.made for visit in self.and_those_around() if visit.made is not None]
+        return [path for made in lists[1:] if len(made) <= MOST_WATCHED for path in made]
 
     def begin(self, role: str) -> None:
         self.role, self.started_at = role, time.time()

@@ -25,6 +25,8 @@ class Writers:
         """The latest step to write each file whole, if that has no maker."""
         self.lasting: dict[str, dict[str, Checkpoint]] = {}
         """The writers that are never run again for a file's sake, by file and by the item that it is for."""
+        self.with_kept_work: set[str] = set()
+        """The files that still hold what such a writer added."""
         self.carries_state = False
         """The walk has met `rerun: always`, so steps are meant to find what the last run left: a cursor."""
         self.foreseen: set[str] = set()
@@ -169,6 +171,7 @@ class Writers:
     def _note_whole(self, address: str, path: str) -> None:
         """The steps after one that writes the file whole have no need of what it held before."""
         self._whole_at[path] = len(self._passed)
+        self.with_kept_work.discard(path)
         if by_item := self.lasting.get(path):
             for item in _around(address):
                 by_item.pop(item, None)

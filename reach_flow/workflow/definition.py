@@ -186,15 +186,6 @@ class Step(Struct, frozen=True, gc=False):
             yield from (plain for inner in self.block.steps for plain in inner.plain_steps())
 
     @property
-    def writes_only_by_effects(self) -> bool:
-        writers = [
-            plain.conduct.once is not None
-            for plain in self.plain_steps()
-            if isinstance(plain.body, Leaf) and plain.body.kind.changes_world
-        ]
-        return bool(writers) and all(writers)
-
-    @property
     def shares_steps(self) -> bool:
         """A group that runs just once lets later steps read the steps in it."""
         return isinstance(self.body, Block) and not self.loop and self.until is None

@@ -210,39 +210,21 @@ def test_a_slow_step_answers_for_what_it_added_late(project):
     assert project.run()["output"] == "head\nrow"
 
 
-def fail_and_go_on(project, stamp):
-    project.write("stamp.sh", "echo stamp >> f.txt")
-    add = {"id": "add", "run": "echo row >> f.txt; [ -e go ]"}
-    project.flow({"steps": [{"id": "head", **HEADS["creates"]}, {"id": "stamp", **stamp}, add]})
-    project.run(code=1)
-    project.write("go", "")
-    project.run()
-
-
-def test_the_line_from_a_loop_of_effects_survives_a_later_failure(project):
-    fail_and_go_on(project, {"for_each": [1], "once": True, "run": "sh stamp.sh"})
-    assert "stamp" in project.lines("f.txt")
-
-
-def test_the_run_tells_when_the_line_of_a_step_that_never_reruns_is_gone(project):
-    fail_and_go_on(project, {"rerun": "never", "run": "echo stamp >> f.txt"})
-    assert project.lines("f.txt") == ["head", "row"]
-    assert "f.txt was made afresh, and lacks what this step did to it" in project.stderr
-
-
-def test_an_effect_in_a_loop_does_not_answer_for_the_step_beside_it(project):
-    project.write("add.sh", 'echo "$1" >> f.txt')
-    steps = [{"id": "add", "run": "sh add.sh old"}, {"id": "send", "once": True, "run": "true"}]
-    each = {"id": "each", "for_each": [1, 2], "max_concurrent": 2, "steps": steps}
-    project.flow({"steps": [{"id": "head", **HEADS["creates"]}, each, LOOK]})
-    project.run()
-    project.edit("w.yaml", "old", "new")
-    assert project.run()["output"] == "head\nnew\nnew"
-
-
 def test_a_hook_that_reads_the_file_keeps_no_old_lines_in_it(project, head):
     hooks = {"on_success": [{"id": "count", "run": "wc -l f.txt"}]}
     project.flow({"steps": [head, echo("old"), LOOK], "hooks": hooks})
     project.run()
     project.edit("w.yaml", "old", "new")
     assert project.run()["output"] == "head\nnew"
+
+
+@pytest.mark.parametrize("add", [append, echo])
+def test_the_run_tells_of_an_old_line_that_it_cannot_take_out(project, add):
+    project.flow({"steps": [{"id": "head", **HEADS["named"]}, add("old")]})
+    project.run("--until", "head")
+    add_by_hand(project)
+    project.crash_at("before_checkpoint:add")
+    project.edit("w.yaml", "old", "new")
+    project.run()
+    assert project.lines("f.txt") == ["head", "by hand", "old", "new"]
+    assert "f.txt still holds what this step did to it before" in project.stderr
