@@ -37,7 +37,7 @@ def note_lasting(visit: Visit, checkpoint: Checkpoint, basis: Basis = _NOTHING) 
 
 def is_undone_by_this_run(visit: Visit, checkpoint: Checkpoint) -> bool:
     """It ran in an earlier walk of this very run, and a file that it changed has been made afresh since."""
-    if checkpoint.sequence <= visit.run.began or visit.since is not None:
+    if checkpoint.sequence <= visit.run.began or visit.is_pinned:
         return False
     touched, restarted = touched_by(checkpoint), visit.run.files.writers.restarted
     added_to = {*touched.changed, *touched.appended}.difference(touched.replaced)
