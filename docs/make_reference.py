@@ -6,13 +6,14 @@ python docs/make_reference.py
 import inspect
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from types import NoneType
+from typing import Any, Literal, get_args, get_origin
 
 import click
 from msgspec import NODEFAULT, UNSET, Struct, UnsetType, json, structs
 
 from reach_flow.cli.main import cli
+from reach_flow.core.hints import arms_of
 from reach_flow.core.kind import StepKind
 from reach_flow.core.values import Spliced
 from reach_flow.steps.registry import Kinds
@@ -83,13 +84,14 @@ def _settings(name: str, kind: type[StepKind]) -> Iterator[tuple[str, ...]]:
 
 
 def _type(annotation: Any) -> str:
-    origin, arguments = get_origin(annotation), get_args(annotation)
-    if origin is Annotated:
-        return _type(arguments[0])
-    if origin in (Union, UnionType):
-        return " or ".join(dict.fromkeys(_type(arm) for arm in arguments if arm not in (NoneType, UnsetType)))
+    arms = (arm for arm in arms_of(annotation) if arm not in (NoneType, UnsetType))
+    return " or ".join(dict.fromkeys(map(_arm, arms)))
+
+
+def _arm(annotation: Any) -> str:
+    origin = get_origin(annotation)
     if origin is Literal:
-        return _names(arguments)
+        return _names(get_args(annotation))
     if (origin or annotation) in (list, tuple):
         return "list"
     if word := _WORDS.get(origin or annotation):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from msgspec import structs
 
@@ -10,53 +9,28 @@ from reach_flow.control import reading
 from reach_flow.control.reading import SessionReader
 from reach_flow.control.requests import Place, RunRequest, RunResult
 from reach_flow.control.running import run_session
-from reach_flow.core.lazy import lazy_names
 from reach_flow.engine.driver import Stopper
 from reach_flow.engine.steering import Flags
 from reach_flow.steps.registry import Kinds
 from reach_flow.store.decisions import Decision
 from reach_flow.store.queries import Row
 from reach_flow.workflow.loader import load_workflow
-
-if TYPE_CHECKING:
-    from reach_flow.control.asking import Question, request_to_ask
-    from reach_flow.control.catalog import describe_workflow, list_workflows
-    from reach_flow.control.deciding import cancel, decide, resolve
-    from reach_flow.control.describing import file_schema, graph
-    from reach_flow.control.doctor import examine
-    from reach_flow.control.exporting import Selection, back_up, export_audit, export_results, export_step
-    from reach_flow.control.forking import fork
-    from reach_flow.control.generated import Access
-    from reach_flow.control.installing import install_schedule, list_schedules, remove_schedule
-    from reach_flow.control.plans import plan_session
-    from reach_flow.control.scaffold import create_project
-    from reach_flow.control.tool_calls import request_to_call
-    from reach_flow.control.tool_listing import AGENTS_ONLY, describe_tools
-    from reach_flow.control.tool_paths import path_parameters
-    from reach_flow.control.undoing import undo
-    from reach_flow.control.upkeep import Retention, collect_garbage
-else:
-    __getattr__ = lazy_names(
-        __name__,
-        {
-            "control.asking": "Question request_to_ask",
-            "control.catalog": "describe_workflow list_workflows",
-            "control.deciding": "cancel decide resolve",
-            "control.describing": "file_schema graph",
-            "control.doctor": "examine",
-            "control.exporting": "Selection back_up export_audit export_results export_step",
-            "control.forking": "fork",
-            "control.generated": "Access",
-            "control.installing": "install_schedule list_schedules remove_schedule",
-            "control.plans": "plan_session",
-            "control.scaffold": "create_project",
-            "control.tool_calls": "request_to_call",
-            "control.tool_listing": "AGENTS_ONLY describe_tools",
-            "control.tool_paths": "path_parameters",
-            "control.undoing": "undo",
-            "control.upkeep": "Retention collect_garbage",
-        },
-    )
+lazy from reach_flow.control.asking import Question, request_to_ask
+lazy from reach_flow.control.catalog import describe_workflow, list_workflows
+lazy from reach_flow.control.deciding import cancel, decide, resolve
+lazy from reach_flow.control.describing import file_schema, graph
+lazy from reach_flow.control.doctor import examine
+lazy from reach_flow.control.exporting import Selection, back_up, export_audit, export_results, export_step
+lazy from reach_flow.control.forking import fork
+lazy from reach_flow.control.generated import Access
+lazy from reach_flow.control.installing import install_schedule, list_schedules, remove_schedule
+lazy from reach_flow.control.plans import plan_session
+lazy from reach_flow.control.scaffold import create_project
+lazy from reach_flow.control.tool_calls import request_to_call
+lazy from reach_flow.control.tool_listing import AGENTS_ONLY, describe_tools
+lazy from reach_flow.control.tool_paths import path_parameters
+lazy from reach_flow.control.undoing import undo
+lazy from reach_flow.control.upkeep import Retention, collect_garbage
 
 __all__ = [
     "AGENTS_ONLY",

@@ -17,6 +17,13 @@ from reach_flow.core.names import counted
 from reach_flow.core.values import Json, as_text, brief, decode
 from reach_flow.models.chat import Message, Request
 from reach_flow.tools.tool import Ended, HostContext, Tool, as_step
+lazy from reach_flow.models.structured import (
+    MOST_REPAIRS,
+    correction,
+    shape_of,
+    still_missed,
+    with_instruction,
+)
 
 _REPEATS_BEFORE_NUDGE = 3
 _LOGGED_CHARACTERS = 1000
@@ -36,8 +43,6 @@ class Conversation:
         self._shape = None
         opening = request.messages
         if ctx.output_schema is not None:
-            from reach_flow.models.structured import shape_of, with_instruction
-
             self._shape = shape_of(ctx)
             opening = with_instruction(opening, f"For your final answer: {self._shape.instruction}")
         self._history = History(opening, most_bytes)
@@ -97,8 +102,6 @@ class Conversation:
         )
 
     def _correction(self, reply: Message, fault: str, misses: int) -> Exchange:
-        from reach_flow.models.structured import MOST_REPAIRS, correction, still_missed
-
         if misses > MOST_REPAIRS:
             raise still_missed(fault, reply.content)
         return Exchange(reply, [correction(fault)], [], [])

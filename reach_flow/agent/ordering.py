@@ -13,7 +13,7 @@ from reach_flow.tools.tool import Footprint
 
 class Claim(Struct, eq=False):
     footprint: Footprint | None
-    earlier: list["Claim"]
+    earlier: list[Claim]
     is_over: asyncio.Event = field(default_factory=asyncio.Event)
     has_result: bool = False
 

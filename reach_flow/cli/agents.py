@@ -1,13 +1,19 @@
 """`ask` and `tools`."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+lazy import asyncio
 
 import click
 
 from reach_flow.cli.completion import session_names
-from reach_flow.cli.options import F, Options, pairs, shared_options, with_options
+from reach_flow.cli.options import Options, pairs, shared_options, with_options
+lazy from reach_flow import api
+lazy from reach_flow.api import Access
+lazy from reach_flow.cli.attending import attend
+lazy from reach_flow.cli.printing import print_json, print_table
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _WORKFLOW = click.option(
@@ -15,7 +21,7 @@ _WORKFLOW = click.option(
 )
 
 
-def access_options(function: F) -> F:
+def access_options[F: Callable[..., Any]](function: F) -> F:
     for flag, name, value, what in (
         ("--allow-command", "commands", "NAME", "A program that the `shell` tool may run."),
         ("--allow-host", "hosts", "HOST", "A host that built-in tools may reach."),
@@ -27,8 +33,6 @@ def access_options(function: F) -> F:
 
 
 def access_from(settings: dict[str, Any]) -> Any:
-    from reach_flow.api import Access
-
     return Access(*(settings.pop(name) for name in Access.__struct_fields__))
 
 
@@ -66,9 +70,6 @@ def ask(options: Options, task: str, **settings: Any) -> int:
     \b
     reach-flow ask "What do these notes say about prices?" -s notes --tool search_files --allow-read notes
     """
-    from reach_flow import api
-    from reach_flow.cli.attending import attend
-
     own = {name: settings.pop(name) for name in ("tools", "prompt_file", "max_iterations")}
     question = api.Question(
         task=sys.stdin.read() if task == "-" else task, access=access_from(settings), **own
@@ -100,11 +101,6 @@ def list_tools(options: Options, workflow: Path | None) -> None:
     \b
     reach-flow tools list -w workflows/fix-tests.yaml
     """
-    import asyncio
-
-    from reach_flow import api
-    from reach_flow.cli.printing import print_json, print_table
-
     rows = asyncio.run(api.describe_tools(options.place, None, workflow))
     if options.json:
         print_json(rows)
@@ -125,11 +121,6 @@ def describe(options: Options, name: str, workflow: Path | None) -> None:
     \b
     reach-flow tools describe read_file
     """
-    import asyncio
-
-    from reach_flow import api
-    from reach_flow.cli.printing import print_json
-
     rows = asyncio.run(api.describe_tools(options.place, name, workflow))
     print_json(rows[0] if len(rows) == 1 else rows)
 
@@ -159,9 +150,6 @@ def call(
     \b
     reach-flow tools call read_file -i path=notes.txt --allow-read .
     """
-    from reach_flow import api
-    from reach_flow.cli.attending import attend
-
     access = access_from(settings)
     return attend(
         options, [settings], lambda request: api.request_to_call(name, arguments, access, request, workflow)

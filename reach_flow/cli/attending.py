@@ -6,7 +6,7 @@ import signal
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from reach_flow import api
 from reach_flow.cli.options import Options
@@ -14,7 +14,7 @@ from reach_flow.cli.printing import print_json, print_output, report_error
 from reach_flow.cli.progress import Progress
 from reach_flow.core.errors import SessionBusy, SessionCancelled
 
-Complete: TypeAlias = Callable[[api.RunRequest], api.RunRequest]
+type Complete = Callable[[api.RunRequest], api.RunRequest]
 _STATUS_OF_ERROR: dict[type, str] = {SessionBusy: "running", SessionCancelled: "cancelled"}
 _EXIT_CODES = {"succeeded": 0, "failed": 1, "waiting": 3, "cancelled": 128 + signal.SIGTERM}
 

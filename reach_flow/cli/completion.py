@@ -6,13 +6,13 @@ from itertools import islice
 import click
 
 from reach_flow.cli.options import Options
+lazy from reach_flow import api
+lazy from reach_flow.core.addresses import plain
 
 _NEWEST_SESSIONS = 1000
 
 
 def session_names(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
-    from reach_flow import api
-
     with suppress(Exception):
         newest = islice(api.list_sessions(context.ensure_object(Options).place), _NEWEST_SESSIONS)
         return [row["session"] for row in newest if row["session"].startswith(typed)]
@@ -21,9 +21,6 @@ def session_names(context: click.Context, parameter: click.Parameter, typed: str
 
 def step_names(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
     """The steps that have started in the session named earlier on the line."""
-    from reach_flow import api
-    from reach_flow.core.addresses import plain
-
     with (
         suppress(Exception),
         api.read_session(context.ensure_object(Options).place, context.params["session"]) as reader,

@@ -1,30 +1,32 @@
 """`approve`, `reject`, `resolve`, `cancel` and `fork`."""
 
 import shlex
+from collections.abc import Callable
 from typing import Any
 
 import click
+lazy from msgspec import UNSET, DecodeError
 
 from reach_flow.cli.completion import session_names, step_names
-from reach_flow.cli.options import F, Options, pairs, with_options
+from reach_flow.cli.options import Options, pairs, with_options
+lazy from reach_flow import api
+lazy from reach_flow.api import Decision
+lazy from reach_flow.cli.printing import print_json, say
+lazy from reach_flow.core.values import decode
 
 
-def _who_and_why(function: F) -> F:
+def _who_and_why[F: Callable[..., Any]](function: F) -> F:
     function = click.option("--by", metavar="NAME", help="Who decided, instead of your user name.")(function)
     return click.option("-m", "--comment", metavar="TEXT", help="Kept with the decision.")(function)
 
 
 def _decision(verb: str, by: str | None, comment: str | None) -> Any:
-    from reach_flow.api import Decision
-
     return Decision.made(verb, by, comment)
 
 
 def _report(
     options: Options, session: str, result: dict[str, Any], lines: list[str], goes_on: bool = True
 ) -> None:
-    from reach_flow.cli.printing import print_json, say
-
     if options.json:
         print_json({"session": session, **result})
     if not options.quiet:
@@ -35,8 +37,6 @@ def _report(
 
 
 def _decide(options: Options, session: str, step: str, decision: Any, inputs: dict[str, str]) -> None:
-    from reach_flow import api
-
     with api.read_session(options.place, session) as reader:
         decided = api.decide(reader, step, decision, inputs)
     done = "approved" if decision.verb == "approve" else "rejected"
@@ -110,17 +110,12 @@ def resolve(
     \b
     reach-flow resolve refunds 'pay[T-17]' --done --output '{"id": "re_1"}'
     """
-    from msgspec import UNSET, DecodeError
-
-    from reach_flow import api
-    from reach_flow.core.values import decode
-
     chosen = [verb for verb in verbs if verbs[verb]]
     if len(chosen) != 1 or (output is not None and chosen != ["done"]):
         raise click.UsageError("give one of --done [--output JSON], --retry and --skip")
     try:
         value = UNSET if output is None else decode(output)
-    except (DecodeError, UnicodeError):
+    except DecodeError, UnicodeError:
         example = shlex.quote(f'"{output}"')
         raise click.BadParameter(
             f"this is not JSON; text needs its own quotes, as in {example}", param_hint="--output"
@@ -145,8 +140,6 @@ def cancel(options: Options, session: str, **who: Any) -> None:
     \b
     reach-flow cancel refunds
     """
-    from reach_flow import api
-
     with api.read_session(options.place, session) as reader:
         status = api.cancel(reader, _decision("cancel", **who))
     line = "cancelled" if status == "cancelled" else "nothing to cancel: it has succeeded"
@@ -163,8 +156,6 @@ def fork(options: Options, session: str, new: str) -> None:
     \b
     reach-flow fork tickets tickets-new-prompt
     """
-    from reach_flow import api
-
     with api.read_session(options.place, session) as reader:
         api.fork(reader, new)
     _report(options, new, {"from": session}, [f"session {new}: a copy of {session}"])

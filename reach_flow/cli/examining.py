@@ -3,8 +3,11 @@
 from pathlib import Path
 
 import click
+lazy from msgspec import to_builtins
 
 from reach_flow.cli.options import Options, with_options
+lazy from reach_flow import api
+lazy from reach_flow.cli.printing import print_json, print_output, print_table
 
 
 @click.command()
@@ -15,11 +18,6 @@ def doctor(options: Options) -> int:
     \b
     reach-flow doctor
     """
-    from msgspec import to_builtins
-
-    from reach_flow import api
-    from reach_flow.cli.printing import print_json, print_table
-
     findings = api.examine(options.place)
     if options.json:
         print_json(to_builtins(findings))
@@ -42,9 +40,6 @@ def graph(options: Options, workflow: Path, model: str | None) -> None:
     \b
     reach-flow graph workflows/hello.yaml > hello.mmd
     """
-    from reach_flow import api
-    from reach_flow.cli.printing import print_output
-
     text = api.graph(options.find(workflow), options.place, model)
     print_output({"mermaid": text} if options.json else text)
 
@@ -57,9 +52,6 @@ def schema(options: Options) -> None:
     \b
     reach-flow schema > workflow.schema.json
     """
-    from reach_flow import api
-    from reach_flow.cli.printing import print_json
-
     print_json(api.file_schema())
 
 

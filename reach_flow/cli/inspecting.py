@@ -7,6 +7,10 @@ import click
 from reach_flow.cli.completion import session_names, step_names
 from reach_flow.cli.options import Options, mention_unknown_workflow, with_options
 from reach_flow.core.choices import STATUSES, USAGE_GROUPS
+lazy from reach_flow import api
+lazy from reach_flow.cli import printing, views
+lazy from reach_flow.core.units import parse_moment
+lazy from reach_flow.core.values import as_text
 
 
 @click.command()
@@ -23,9 +27,6 @@ def sessions(options: Options, status: str | None, workflow: str | None, limit: 
     \b
     reach-flow sessions --status failed
     """
-    from reach_flow import api
-    from reach_flow.cli import printing, views
-
     mention_unknown_workflow(options, workflow)
     rows = api.list_sessions(options.place, status, workflow)
     shown = islice(rows, None if every else limit)
@@ -45,9 +46,6 @@ def show(options: Options, session: str, step: str | None) -> None:
     reach-flow show first
     reach-flow show first 'words[data/promise.txt]'
     """
-    from reach_flow import api
-    from reach_flow.cli import printing, views
-
     with api.read_session(options.place, session) as reader:
         view = reader.step(step) if step else reader.overview()
     if options.json:
@@ -66,9 +64,6 @@ def output(options: Options, session: str, step: str) -> None:
     \b
     reach-flow output first words
     """
-    from reach_flow import api
-    from reach_flow.cli import printing
-
     with api.read_session(options.place, session) as reader:
         value = reader.output(step)
     printing.print_json(value) if options.json else printing.print_output(value)
@@ -87,10 +82,6 @@ def logs(options: Options, session: str, step: str, follow: bool) -> None:
     \b
     reach-flow logs first words -f
     """
-    from reach_flow import api
-    from reach_flow.cli import printing, views
-    from reach_flow.core.values import as_text
-
     with api.read_session(options.place, session) as reader:
         entries = reader.logs(step, follow)
         if options.json and not follow:
@@ -115,10 +106,6 @@ def usage(options: Options, session: str | None, by: tuple[str, ...], since: str
     \b
     reach-flow usage --by day --by model --since 30d
     """
-    from reach_flow import api
-    from reach_flow.cli import printing, views
-    from reach_flow.core.units import parse_moment
-
     try:
         start = parse_moment(since) if since else 0
     except ValueError as error:

@@ -12,6 +12,8 @@ from itertools import takewhile
 import click
 
 from reach_flow.cli.options import Options, shared_options
+lazy from reach_flow.api import RunResult
+lazy from reach_flow.cli.printing import print_json
 
 _MODULES = "running inspecting deciding setting_up agents undoing upkeep scheduling serving examining mcp"
 
@@ -56,9 +58,6 @@ def _print_refusal(error: click.ClickException, command_name: str | None) -> Non
     # The stdout of `mcp` belongs to the protocol.
     if "--json" not in words or command_name == "mcp":
         return
-    from reach_flow.api import RunResult
-    from reach_flow.cli.printing import print_json
-
     message = error.format_message()
     is_run = command_name in ("run", "resume", "ask") or (command_name == "tools" and "call" in words)
     print_json(RunResult(None, "failed", error=message) if is_run else {"error": message})

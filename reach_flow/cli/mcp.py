@@ -1,11 +1,15 @@
 """`mcp`."""
 
 from typing import Any
+lazy import asyncio
+lazy from importlib.util import find_spec
 
 import click
 
 from reach_flow.cli.agents import access_from, access_options
 from reach_flow.cli.options import Options, with_options
+lazy from reach_flow.core.errors import UsageError, how_to_install
+lazy from reach_flow.mcp.server import serve
 
 
 @click.command()
@@ -19,17 +23,10 @@ def mcp(options: Options, **settings: Any) -> None:
     \b
     reach-flow mcp -C ~/jobs
     """
-    import asyncio
-    from importlib.util import find_spec
-
-    from reach_flow.core.errors import UsageError, how_to_install
-
     # Not even an error may reach stdout.
     options.json = False
     if find_spec("mcp") is None:
         raise UsageError("the MCP server needs the `mcp` extra", fix=how_to_install("mcp"))
-    from reach_flow.mcp.server import serve
-
     # The person who approves is in some other folder.
     project = options.place.project()
     options.root, options.state = project.root, options.state and project.state

@@ -4,14 +4,13 @@ import shlex
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import click
 
-if TYPE_CHECKING:
-    from reach_flow.api import Place
-
-F = TypeVar("F", bound=Callable[..., Any])
+lazy from reach_flow import api
+lazy from reach_flow.api import Place
+lazy from reach_flow.cli.printing import print_json, report_error, say
 
 
 class Options:
@@ -26,9 +25,7 @@ class Options:
     debug = False
 
     @property
-    def place(self) -> "Place":
-        from reach_flow.api import Place
-
+    def place(self) -> Place:
         return Place(self.root, self.state)
 
     def command(self, *words: str) -> str:
@@ -58,7 +55,7 @@ _SHARED: list[tuple[tuple[str, ...], dict[str, Any]]] = [
 ]
 
 
-def shared_options(function: F) -> F:
+def shared_options[F: Callable[..., Any]](function: F) -> F:
     for names, settings in reversed(_SHARED):
         function = click.option(*names, expose_value=False, callback=_keep, **settings)(function)
     return function
@@ -73,11 +70,9 @@ def with_options(function: Callable[..., int | None]) -> Callable[..., int | Non
         options = click.get_current_context().ensure_object(Options)
         try:
             return function(options, **arguments)
-        except (BrokenPipeError, click.ClickException, click.Abort):
+        except BrokenPipeError, click.ClickException, click.Abort:
             raise
         except Exception as error:
-            from reach_flow.cli.printing import print_json, report_error
-
             known = report_error(error, options)
             if options.json:
                 print_json({"error": known.message})
@@ -94,8 +89,5 @@ def pairs(context: click.Context, parameter: click.Parameter, values: tuple[str,
 
 
 def mention_unknown_workflow(options: Options, name: str | None) -> None:
-    from reach_flow import api
-    from reach_flow.cli.printing import say
-
     if name and not options.quiet and (remark := api.unknown_workflow(options.place, name)):
         say(remark)

@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+lazy import traceback
 
 from reach_flow.cli.options import Options
 from reach_flow.core.errors import ReachFlowError
@@ -54,8 +55,6 @@ def _aligned(column: Sequence[str]) -> Iterator[str]:
 
 def report_error(error: Exception, options: Options) -> ReachFlowError:
     if options.debug:
-        import traceback
-
         traceback.print_exception(error)
     if not isinstance(error, ReachFlowError):
         message = f"{type(error).__name__}: {error}"

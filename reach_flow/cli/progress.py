@@ -4,7 +4,7 @@ import asyncio
 import re
 import time
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec import structs
 
@@ -14,9 +14,9 @@ from reach_flow.cli.printing import harmless, say
 from reach_flow.core import addresses, events
 from reach_flow.core.names import counted
 from reach_flow.core.units import format_cost, format_duration
-
-if TYPE_CHECKING:
-    from reach_flow.cli.bars import Bars
+lazy from reach_flow.cli.asking import read_answer
+lazy from reach_flow.cli.bars import Bars
+lazy from reach_flow.core.advice import ways_on
 
 _FRAME_SECONDS = 0.15
 _FIRST_LINE_SECONDS = 5
@@ -90,8 +90,6 @@ class Progress:
 
     async def ask(self, question: str) -> str | None:
         """Nothing else is printed until it is answered."""
-        from reach_flow.cli.asking import read_answer
-
         self._catch_up()
         if self._bars:
             self._bars.close()
@@ -108,9 +106,6 @@ class Progress:
         if self._is_asking or self._streams:
             pass
         elif self._live:
-            # A run that is over at once never pays for importing rich.
-            from reach_flow.cli.bars import Bars
-
             self._bars = self._bars or Bars()
             self._bars.show(self._active)
         else:
@@ -160,8 +155,6 @@ class Progress:
         for waits in self._waiting:
             by_step.setdefault(addresses.plain(waits.address), []).append(waits)
         for all_waits in by_step.values():
-            from reach_flow.core.advice import ways_on
-
             first = all_waits[0]
             yield from ways_on(first, session, command)
             if all_waits[1:]:

@@ -1,15 +1,21 @@
 """`run`, `resume` and `plan`."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+lazy import asyncio
 
 import click
 
 from reach_flow.cli.completion import session_names, step_names
-from reach_flow.cli.options import F, Options, pairs, with_options
+from reach_flow.cli.options import Options, pairs, with_options
+lazy from reach_flow import api
+lazy from reach_flow.cli import printing, views
+lazy from reach_flow.cli.attending import attend, request_from
+lazy from reach_flow.cli.printing import say
 
 
-def _run_options(function: F) -> F:
+def _run_options[F: Callable[..., Any]](function: F) -> F:
     options = [
         click.option("-i", "--input", "inputs", metavar="NAME=VALUE", multiple=True, callback=pairs,
                      help="An input. Later runs of the session may leave it out."),
@@ -33,7 +39,7 @@ def _run_options(function: F) -> F:
     return function
 
 
-def _schedule_options(function: F) -> F:
+def _schedule_options[F: Callable[..., Any]](function: F) -> F:
     function = click.option("--at", metavar="TIME", help="Under a schedule, act as if it were this time.")(
         function
     )
@@ -42,7 +48,7 @@ def _schedule_options(function: F) -> F:
     )
 
 
-def _live_options(function: F) -> F:
+def _live_options[F: Callable[..., Any]](function: F) -> F:
     function = click.option(
         "--cluster", metavar="ADDRESS", help="Run items on Dask: `local`, or a scheduler's address."
     )(function)
@@ -68,8 +74,6 @@ def run(options: Options, workflow: Path, **settings: Any) -> int:
     \b
     reach-flow run workflows/hello.yaml --session first -i folder=notes
     """
-    from reach_flow.cli.attending import attend
-
     return attend(options, [{"workflow": options.find(workflow), **settings}])
 
 
@@ -86,10 +90,6 @@ def resume(options: Options, session: str | None, every: bool, **settings: Any) 
     reach-flow resume first
     reach-flow resume --all
     """
-    from reach_flow import api
-    from reach_flow.cli.attending import attend
-    from reach_flow.cli.printing import say
-
     if every == (session is not None):
         raise click.UsageError("give either a SESSION or --all")
     if not every:
@@ -123,12 +123,6 @@ def plan(options: Options, workflow: Path, **settings: Any) -> None:
     \b
     reach-flow plan workflows/hello.yaml --session first
     """
-    import asyncio
-
-    from reach_flow import api
-    from reach_flow.cli import printing, views
-    from reach_flow.cli.attending import request_from
-
     request = request_from({"workflow": options.find(workflow), **settings}, options)
     foreseen = asyncio.run(api.plan_session(request))
     printing.print_json(foreseen) if options.json else views.print_plan(foreseen)

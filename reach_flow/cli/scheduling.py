@@ -6,6 +6,8 @@ from typing import Any
 import click
 
 from reach_flow.cli.options import Options, pairs, shared_options, with_options
+lazy from reach_flow import api
+lazy from reach_flow.cli.printing import print_json, print_table, say
 
 
 @click.group()
@@ -35,9 +37,6 @@ def install(options: Options, workflow: Path, prints: bool, systemd: bool, **set
     \b
     reach-flow schedule install workflows/digest.yaml -i topic=rust
     """
-    from reach_flow import api
-    from reach_flow.cli.printing import print_json, say
-
     request = api.RunRequest(workflow=options.find(workflow), place=options.place, **settings)
     done = api.install_schedule(request, "systemd" if systemd else "print" if prints else "crontab")
     if options.json:
@@ -64,9 +63,6 @@ def list_all(options: Options) -> None:
     \b
     reach-flow schedule list
     """
-    from reach_flow import api
-    from reach_flow.cli.printing import print_json, print_table, say
-
     rows = api.list_schedules(options.place)
     if options.json:
         print_json(rows)
@@ -96,9 +92,6 @@ def remove(options: Options, name: str) -> None:
     \b
     reach-flow schedule remove digest
     """
-    from reach_flow import api
-    from reach_flow.cli.printing import print_json, say
-
     removed = api.remove_schedule(options.place, name)
     if options.json:
         print_json({"name": name, "removed": removed})

@@ -4,11 +4,20 @@ import os
 import re
 import sys
 from typing import Any
+lazy import asyncio
+lazy import secrets
 
 import click
+lazy from msgspec import structs
 
 from reach_flow.cli.agents import access_from, access_options
 from reach_flow.cli.options import Options, with_options
+lazy from reach_flow import api, service
+lazy from reach_flow.cli.attending import _attend_all
+lazy from reach_flow.cli.printing import print_json, say
+lazy from reach_flow.core.errors import UsageError
+lazy from reach_flow.web import server
+lazy from reach_flow.web.context import Site
 
 _TOKEN = "REACH_FLOW_TOKEN"
 
@@ -37,14 +46,6 @@ def serve(
     \b
     reach-flow serve --port 0 --allow-read notes
     """
-    import secrets
-
-    from reach_flow import api, service
-    from reach_flow.cli.printing import print_json, say
-    from reach_flow.core.errors import UsageError
-    from reach_flow.web import server
-    from reach_flow.web.context import Site
-
     project = options.place.project()
     token = project.environment.get(_TOKEN) or secrets.token_urlsafe(24)
     if not re.fullmatch(r"[A-Za-z0-9._~-]+", token):
@@ -72,13 +73,6 @@ def run_job(options: Options, number: int, lock: int) -> int:
     \b
     reach-flow run-job 12 5
     """
-    import asyncio
-
-    from msgspec import structs
-
-    from reach_flow import api, service
-    from reach_flow.cli.attending import _attend_all
-
     os.set_inheritable(lock, False)
     project = options.place.project()
     if (session := service.dispatching.session_of_job(project, number)) is None:

@@ -6,6 +6,9 @@ from pathlib import Path
 import click
 
 from reach_flow.cli.options import Options, with_options
+lazy from reach_flow import api
+lazy from reach_flow.cli.printing import print_json, report_error, say
+lazy from reach_flow.core.errors import UsageError
 
 
 @click.command()
@@ -17,9 +20,6 @@ def init(options: Options, folder: Path | None) -> None:
     \b
     reach-flow init my-project
     """
-    from reach_flow import api
-    from reach_flow.cli.printing import print_json, say
-
     folder = folder or options.root or Path()
     made = api.create_project(folder)
     if options.json:
@@ -40,10 +40,6 @@ def validate(options: Options, workflows: tuple[Path, ...], model: str | None) -
     \b
     reach-flow validate workflows/*.yaml
     """
-    from reach_flow import api
-    from reach_flow.cli.printing import print_json, report_error
-    from reach_flow.core.errors import UsageError
-
     reports = []
     for path in workflows:
         try:

@@ -4,6 +4,8 @@ import click
 
 from reach_flow.cli.completion import session_names
 from reach_flow.cli.options import Options, with_options
+lazy from reach_flow import api
+lazy from reach_flow.cli.printing import print_json, say
 
 
 @click.command()
@@ -16,9 +18,6 @@ def undo(options: Options, session: str, force: bool) -> int:
     \b
     reach-flow undo tidy-up
     """
-    from reach_flow import api
-    from reach_flow.cli.printing import print_json, say
-
     with api.read_session(options.place, session) as reader:
         undone = api.undo(reader, force)
     if options.json:

@@ -4,16 +4,21 @@ import sys
 from pathlib import Path
 
 import click
+lazy from msgspec import structs
 
 from reach_flow.cli.completion import session_names, step_names
 from reach_flow.cli.options import Options, mention_unknown_workflow, with_options
+lazy from reach_flow import api
+lazy from reach_flow.cli.printing import print_json, say
+lazy from reach_flow.core.names import counted
+lazy from reach_flow.core.units import format_size, parse_moment
+lazy from reach_flow.core.values import encode
+lazy from reach_flow.formats.csv_writing import write_csv
 
 
 def _moment(context: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
     if text is None:
         return None
-    from reach_flow.core.units import parse_moment
-
     try:
         return parse_moment(text)
     except ValueError as error:
@@ -49,13 +54,6 @@ def gc(
     \b
     reach-flow gc --older-than 90d --keep 10 --dry-run
     """
-    from msgspec import structs
-
-    from reach_flow import api
-    from reach_flow.cli.printing import print_json, say
-    from reach_flow.core.names import counted
-    from reach_flow.core.units import format_size
-
     if before is None and keep is None and cache is None:
         raise click.UsageError("say what is old: --older-than AGE, --keep N or --cache-older-than AGE")
     mention_unknown_workflow(options, workflow)
@@ -82,10 +80,6 @@ def backup(options: Options, file: Path) -> None:
     \b
     reach-flow backup backups/monday.db
     """
-    from reach_flow import api
-    from reach_flow.cli.printing import print_json, say
-    from reach_flow.core.units import format_size
-
     size = api.back_up(options.place.project(), file)
     if options.json:
         print_json({"path": str(file), "bytes": size})
@@ -116,11 +110,6 @@ def export(
     reach-flow export --workflow digest --since 7d
     reach-flow export --audit --format csv > audit.csv
     """
-    from reach_flow import api
-    from reach_flow.cli.printing import print_json
-    from reach_flow.core.values import encode
-    from reach_flow.formats.csv_writing import write_csv
-
     project, chosen = options.place.project(), api.Selection(session, workflow, since or 0)
     if session and step:
         if audit or workflow or since:

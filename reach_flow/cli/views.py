@@ -1,7 +1,7 @@
 """Sessions, steps and logs, laid out for people."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from reach_flow.cli.activity import describe_counts, describe_estimate
 from reach_flow.cli.printing import harmless, print_table, say
@@ -10,7 +10,7 @@ from reach_flow.core.names import counted
 from reach_flow.core.units import format_cost, format_duration, format_usd
 from reach_flow.core.values import brief
 
-Row: TypeAlias = dict[str, Any]
+type Row = dict[str, Any]
 _MOST_PARTS = 40
 _LONGEST_VALUE = 400
 

@@ -29,7 +29,7 @@ _GOODBYE_SECONDS = 3
 
 class _Sent(Struct, eq=False):
     job: Job
-    answer: "asyncio.Future[tuple[str, Done]]"
+    answer: asyncio.Future[tuple[str, Done]]
 
 
 class _Lane(Struct):

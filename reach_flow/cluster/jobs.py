@@ -59,7 +59,7 @@ class Thrown(Struct):
     fields: dict[str, Any]
 
     @classmethod
-    def of(cls, error: Exception) -> "Thrown":
+    def of(cls, error: Exception) -> Thrown:
         return cls(type(error), error.args, vars(error))
 
     def rebuilt(self) -> Exception:

@@ -26,7 +26,7 @@ _QUIET = {
 @asynccontextmanager
 async def local_cluster() -> AsyncIterator[str]:
     """Gives the scheduler's address, once every worker has joined."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = os.process_cpu_count() or 1
     with dask.config.set(_QUIET):
         config = dask.config.serialize(dask.config.config)
         cluster = await LocalCluster(
@@ -54,7 +54,7 @@ async def local_cluster() -> AsyncIterator[str]:
                 await asyncio.to_thread(_stop, workers)
 
 
-def _start_workers(scheduler: str, count: int, config: str) -> "subprocess.Popen[bytes]":
+def _start_workers(scheduler: str, count: int, config: str) -> subprocess.Popen[bytes]:
     """Dask's own would import the caller's script again, and get the terminal's Ctrl-C before their steps."""
     options = f"--nworkers {count} --nthreads 1 --death-timeout {_START_SECONDS} --no-dashboard"
     options += " --host 127.0.0.1 --dashboard-address 127.0.0.1:0"
@@ -68,7 +68,7 @@ def _start_workers(scheduler: str, count: int, config: str) -> "subprocess.Popen
     )
 
 
-def _stop(workers: "subprocess.Popen[bytes]") -> None:
+def _stop(workers: subprocess.Popen[bytes]) -> None:
     try:
         workers.wait(_GOODBYE_SECONDS)
     except subprocess.TimeoutExpired:

@@ -20,7 +20,7 @@ from msgspec import Struct
 
 from reach_flow.cluster.jobs import Answer, Batch, Done, Job, Setting, Thrown
 from reach_flow.core.errors import Detour, ReachFlowError, StepError, Stopped
-from reach_flow.core.kind import ServiceT
+from reach_flow.core.kind import Service
 from reach_flow.core.secrets import Secrets, guess_secrets
 from reach_flow.engine.services import Services
 from reach_flow.models.chat import TransportError
@@ -86,7 +86,7 @@ class _Context(Struct):
     def environment(self) -> dict[str, str]:
         return self.guest.environment(self.setting)
 
-    def service(self, factory: Callable[[], ServiceT]) -> ServiceT:
+    def service[S: Service](self, factory: Callable[[], S]) -> S:
         return self.guest.services.get(factory)
 
     def log(self, text: str, stream: str = "stderr") -> None:

@@ -10,6 +10,7 @@ from reach_flow.steps.registry import Kinds
 from reach_flow.store.queries import Row
 from reach_flow.workflow.loader import load_workflow
 from reach_flow.workflow.project import Project
+lazy from reach_flow.tools.schemas import schema_of
 
 
 def workflow_files(project: Project) -> list[Path]:
@@ -29,8 +30,6 @@ def workflow_file(project: Project, name: str) -> Path:
 
 def describe_workflow(path: Path, place: Place, model: str | None = None) -> Row:
     """Its `name`, `path`, `description`, and `inputs` as a JSON Schema. Raises `UsageError`."""
-    from reach_flow.tools.schemas import schema_of
-
     project = place.project(path)
     workflow = load_workflow(path, project, Kinds(), model)
     is_inside = workflow.path.is_relative_to(project.root)

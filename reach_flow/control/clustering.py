@@ -7,6 +7,8 @@ from importlib.util import find_spec
 from reach_flow.core.errors import UsageError
 from reach_flow.engine.run import Cluster
 from reach_flow.workflow.project import Project
+lazy from reach_flow.cluster.connection import connected
+lazy from reach_flow.cluster.dispatch import Dispatcher
 
 
 @asynccontextmanager
@@ -16,9 +18,6 @@ async def cluster_at(address: str | None, project: Project) -> AsyncIterator[Clu
         return
     if find_spec("distributed") is None:
         raise UsageError("--cluster needs Dask", fix="install reach-flow with its `cluster` extra")
-    from reach_flow.cluster.connection import connected
-    from reach_flow.cluster.dispatch import Dispatcher
-
     async with connected(address, project) as connection:
         dispatcher = Dispatcher(connection)
         try:

@@ -120,7 +120,7 @@ class Dispatcher:
             if call not in self._ticking or self._ticking[call].poll() is not None:
                 self._ticking[call] = self._spawn(["run", *call[:-1], str(root / call[-1])], [])
 
-    def _spawn(self, words: Sequence[str], descriptors: Sequence[int]) -> "subprocess.Popen[bytes]":
+    def _spawn(self, words: Sequence[str], descriptors: Sequence[int]) -> subprocess.Popen[bytes]:
         project = self._project
         with open(project.state / "serve.log", "ab") as log:
             child = subprocess.Popen(

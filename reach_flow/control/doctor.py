@@ -22,6 +22,7 @@ from reach_flow.store.database import Database
 from reach_flow.workflow.loader import load_workflow
 from reach_flow.workflow.project import Project
 from reach_flow.workflow.settings import settings_from_files, with_overrides
+lazy from reach_flow.system import sandbox
 
 _LITTLE_SPACE = 200_000_000
 _EXTRAS = {
@@ -60,8 +61,6 @@ def _caught(subject: str, check: Callable[..., Iterator[Finding]], *arguments: o
 
 
 def _machine(project: Project) -> Iterator[Finding]:
-    from reach_flow.system import sandbox
-
     yield Finding("ok", "python", sys.version.split()[0])
     if sqlite3.sqlite_version_info < (3, 35):
         yield Finding("fault", "sqlite", f"{sqlite3.sqlite_version} is too old", "use 3.35 or later")

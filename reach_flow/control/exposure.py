@@ -9,7 +9,7 @@ def exposed_path(root: Path, state: Path, name: str) -> Path | None:
     """With links resolved. None for what is outside the root, in the state, or `.env`."""
     try:
         path, private = (root / name).resolve(), (state.resolve(), (root / ".env").resolve())
-    except (OSError, ValueError, RuntimeError):
+    except OSError, ValueError, RuntimeError:
         return None
     is_exposed = path.is_relative_to(root.resolve()) and not any(map(path.is_relative_to, private))
     return path if is_exposed else None

@@ -13,6 +13,7 @@ from reach_flow.store.queries import Row
 from reach_flow.store.sessions import Session
 from reach_flow.workflow.inputs import inputs_from_data
 from reach_flow.workflow.project import Project
+lazy from reach_flow.tools.schemas import schema_of
 
 _MOST_IN_INBOX = 200
 
@@ -26,8 +27,6 @@ def inbox(project: Project) -> list[Row]:
 
 
 def _waits_in(database: Database, session: Session) -> list[Row]:
-    from reach_flow.tools.schemas import schema_of
-
     pages, status = Pages(database), summary_of(database, session)["status"]
     steps, found = pages.waiting_steps(session.number, _MOST_IN_INBOX * 10), {}
     for row in steps:

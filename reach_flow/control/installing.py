@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from reach_flow.control.opening import Loaded, database_of, hold_schedule, load, place_of, schedule_of
 from reach_flow.control.requests import Place, RunRequest
@@ -28,10 +28,8 @@ from reach_flow.store.sessions import true_status
 from reach_flow.workflow.inputs import bind_inputs
 from reach_flow.workflow.project import Project, read_dotenv
 from reach_flow.workflow.schedule import Schedule
-
-if TYPE_CHECKING:
-    from reach_flow.control.agenda import Agenda
-    from reach_flow.schedule.ticks import Ticks
+lazy from reach_flow.control.agenda import Agenda
+lazy from reach_flow.schedule.ticks import Ticks
 
 _GRACE_SECONDS = 600
 _SET_BY_CRON = ("HOME", "LOGNAME", "SHELL")
@@ -40,8 +38,6 @@ _READ_BY_A_TEMPLATE = re.compile(r"""\benv(?:\.|\[["'])(\w+)""")
 
 def install_schedule(request: RunRequest, target: Literal["crontab", "print", "systemd"]) -> Row:
     """Inputs and the model are kept with the schedule's state, so no script holds them."""
-    from reach_flow.control.agenda import Agenda
-
     loaded = load(request)
     project, workflow = loaded.project, loaded.workflow
     if workflow.schedule is None and request.schedule is None:
@@ -76,7 +72,7 @@ def install_schedule(request: RunRequest, target: Literal["crontab", "print", "s
     }
 
 
-def _updated(agenda: "Agenda", loaded: Loaded, model: str | None) -> ScheduleState:
+def _updated(agenda: Agenda, loaded: Loaded, model: str | None) -> ScheduleState:
     state, declared = agenda.read_state(), loaded.workflow.inputs
     given = {name: value for name, value in decode(state.inputs).items() if name in declared}
     given |= decode(loaded.secrets.seal(loaded.given))
@@ -119,8 +115,6 @@ def list_schedules(place: Place) -> list[Row]:
 
 
 def schedules_of(project: Project) -> Iterator[Row]:
-    from reach_flow.schedule.ticks import Ticks
-
     if not project.database.exists():
         return
     keys = None
@@ -147,7 +141,7 @@ def schedules_of(project: Project) -> Iterator[Row]:
 
 
 def _has_stopped(
-    database: Database, state: ScheduleState, launcher: Launcher, ticks: "Ticks", now: float
+    database: Database, state: ScheduleState, launcher: Launcher, ticks: Ticks, now: float
 ) -> bool:
     """A tick came and no call followed. Calls during a run are turned away, and leave no trace."""
     last = find_tick(database, state.name, state.last_tick)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+lazy from tempfile import TemporaryDirectory
 
 from msgspec import Struct, structs
 
@@ -72,8 +73,6 @@ def database_of(loaded: Loaded, dry: bool = False) -> Iterator[Database]:
         if not path.exists():
             bind_inputs(loaded.workflow.inputs, loaded.given, _HOW_TO_GIVE)
             if dry:
-                from tempfile import TemporaryDirectory
-
                 path = Path(stack.enter_context(TemporaryDirectory()), path.name)
         yield stack.enter_context(Database(path))
 

@@ -25,7 +25,7 @@ def outline(reader: SessionReader) -> Row:
     return {"workflow": workflow.name, "nodes": list(_nodes(workflow.block, None, "", texts))}
 
 
-def _nodes(block: Block, parent: str | None, outer: str, texts: "_Texts") -> Iterator[Row]:
+def _nodes(block: Block, parent: str | None, outer: str, texts: _Texts) -> Iterator[Row]:
     for step in block.steps:
         name = addresses.of_step(parent or "", step.id)
         pattern = addresses.of_step(outer, step.id)

@@ -17,6 +17,8 @@ from reach_flow.engine.steering import Flags, Steering
 from reach_flow.engine.whole import walk_whole
 from reach_flow.store.journal import Journal
 from reach_flow.store.queries import Row
+lazy from reach_flow.control.agenda import Agenda
+lazy from reach_flow.control.ticking import foresee_ticks
 
 
 async def plan_session(request: RunRequest) -> Row:
@@ -25,9 +27,6 @@ async def plan_session(request: RunRequest) -> Row:
     with database_of(loaded, dry=True) as database:
         schedule, tick, about = schedule_of(loaded, database, request), None, {}
         if schedule:
-            from reach_flow.control.agenda import Agenda
-            from reach_flow.control.ticking import foresee_ticks
-
             agenda = Agenda(schedule, loaded, database, request, dry=True)
             due, ticks = foresee_ticks(agenda)
             about = {"schedule": ticks | {"remarks": agenda.remarks}}

@@ -7,6 +7,7 @@ from contextlib import suppress
 from reach_flow.core.errors import StepError
 from reach_flow.core.values import Spliced
 from reach_flow.workflow.definition import Late, Leaf, Workflow
+lazy from reach_flow.models.naming import find_model, with_fallbacks
 
 _FIRST_WORD = re.compile(r"\s*([A-Za-z][\w.+-]*)(?=[ \t]+[^\s(]|[ \t]*\n|$)")
 _SHELL_WORDS = """alias case cd command declare eval exec exit export for function getopts if let local
@@ -24,8 +25,6 @@ def leaves_of(workflow: Workflow) -> Iterator[Leaf]:
 
 def model_keys(workflow: Workflow) -> set[str]:
     """The variables with the keys of the default model, and of those that steps without templates name."""
-    from reach_flow.models.naming import find_model, with_fallbacks
-
     keys = set()
     for leaf in leaves_of(workflow):
         if leaf.kind.calls_model or leaf.name == "agent":

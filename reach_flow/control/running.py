@@ -20,6 +20,11 @@ from reach_flow.store.decisions import current_user
 from reach_flow.store.journal import Journal
 from reach_flow.store.sessions import save_session
 from reach_flow.store.spending import forfeit_leftovers
+lazy from reach_flow.control.agenda import Agenda
+lazy from reach_flow.control.plans import foresee_rest, total_cost
+lazy from reach_flow.control.ticking import run_due
+lazy from reach_flow.control.tracing import start_tracing
+lazy from reach_flow.engine.person import Person
 
 _COLLECTORS = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
 
@@ -32,8 +37,6 @@ async def run_session(
         raise UsageError("--step needs somebody to ask", fix="use --until ID instead")
     services, tracing = Services(), None
     if any(map(os.environ.get, _COLLECTORS)):
-        from reach_flow.control.tracing import start_tracing
-
         tracing = start_tracing(listener)
     try:
         loaded = load(request, services)
@@ -46,9 +49,6 @@ async def run_session(
                     run.cluster, run.streams, run.verdict = cluster, request.streams, request.verdict
                     run.most_runs = schedule.max_runs if schedule else 0
                     if ask:
-                        from reach_flow.control.plans import foresee_rest
-                        from reach_flow.engine.person import Person
-
                         run.person = Person(run, ask, lambda: foresee_rest(opened, run, request.flags))
                     if tracing:
                         tracing.follow(run)
@@ -57,9 +57,6 @@ async def run_session(
             if schedule is None:
                 with opened_session(loaded, database, request) as opened:
                     return await run_one(opened, request)
-            from reach_flow.control.agenda import Agenda
-            from reach_flow.control.ticking import run_due
-
             agenda = Agenda(schedule, loaded, database, request, dry=False)
             return await run_due(agenda, loaded, database, request, listener, run_one)
     finally:
@@ -72,8 +69,6 @@ async def _advance(opened: Opened, run: Run, stopper: Stopper) -> RunResult:
     began, rest, listener = time.monotonic(), None, run.emit
     ending = await drive(run, opened.workflow, opened.inputs, stopper)
     if run.steering.flags.limit and ending.pause:
-        from reach_flow.control.plans import foresee_rest, total_cost
-
         rest = total_cost((await foresee_rest(opened, run, Flags())).entries.values())
     seconds = time.monotonic() - began
     listener(RunEnded("", ending.status, run.counts, run.spending, seconds, ending.error, ending.pause, rest))

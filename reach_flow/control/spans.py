@@ -24,7 +24,7 @@ _PROVIDERS = {
 
 class _Open(Struct):
     entered: events.Entered
-    outer: "_Open | None"
+    outer: _Open | None
     started_ns: int
     is_in_tool: bool
     is_in_round: bool

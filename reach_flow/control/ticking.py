@@ -14,6 +14,7 @@ from reach_flow.store.queries import Row
 from reach_flow.store.schedules import find_tick, saving_schedule
 from reach_flow.store.sessions import Session
 from reach_flow.workflow.inputs import bind_inputs
+lazy from reach_flow.control.upkeep import prune_schedule
 
 _COMING_TICKS = 3
 _MOST_LISTED = 20
@@ -56,8 +57,6 @@ async def run_due(
         if results:
             _pass_on_remarks(agenda, listener)
         if results and agenda.schedule.keep is not None:
-            from reach_flow.control.upkeep import prune_schedule
-
             prune_schedule(loaded.project, database, agenda.name, agenda.now - agenda.schedule.keep)
     return _together(results) if results else _nothing_due(find_tick(database, agenda.name, state.last_tick))
 

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+lazy from tempfile import TemporaryDirectory
 
 from msgspec import structs
 
@@ -16,6 +17,9 @@ from reach_flow.steps.registry import Kinds
 from reach_flow.store.queries import Row
 from reach_flow.workflow.loader import load_workflow
 from reach_flow.workflow.settings import settings_from_files
+lazy from reach_flow.agent.history import History
+lazy from reach_flow.agent.memory import Memory
+lazy from reach_flow.tools.toolbox import NOTE_TOOLS, tool_names
 
 AGENTS_ONLY = "built in, for agents"
 """The `source` of a tool that works on a conversation, and cannot be called without one."""
@@ -23,12 +27,6 @@ AGENTS_ONLY = "built in, for agents"
 
 async def describe_tools(place: Place, name: str | None = None, workflow: Path | None = None) -> list[Row]:
     """All of them, or one. Each has its `name`, `source`, `description`, `parameters` and `error`."""
-    from tempfile import TemporaryDirectory
-
-    from reach_flow.agent.history import History
-    from reach_flow.agent.memory import Memory
-    from reach_flow.tools.toolbox import NOTE_TOOLS, tool_names
-
     project = place.project(workflow)
     faults: list[Fault] = []
     settings = (

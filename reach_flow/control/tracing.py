@@ -4,20 +4,22 @@ import asyncio
 import os
 import threading
 from concurrent.futures import Future
-from typing import TYPE_CHECKING
+
+lazy from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+lazy from opentelemetry.sdk.resources import Resource
+lazy from opentelemetry.sdk.trace import TracerProvider
+lazy from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from reach_flow.core.errors import how_to_install
 from reach_flow.core.events import Event, Listener, Notice
 from reach_flow.engine.run import Run
-
-if TYPE_CHECKING:
-    from reach_flow.control.spans import Spans
+lazy from reach_flow.control.spans import Spans
 
 _PATIENCE_SECONDS = 2
 _QUEUED_SPANS = 65_536
 
 
-def start_tracing(listener: Listener) -> "Tracing | None":
+def start_tracing(listener: Listener) -> Tracing | None:
     exporters = (_setting("OTEL_TRACES_EXPORTER") or "otlp").replace(" ", "").split(",")
     if _setting("OTEL_SDK_DISABLED") == "true" or "otlp" not in exporters:
         return None
@@ -42,11 +44,6 @@ class Tracing:
     """Has a provider of its own, since the global one is the caller's."""
 
     def __init__(self) -> None:
-        from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
-        from opentelemetry.sdk.resources import Resource
-        from opentelemetry.sdk.trace import TracerProvider
-        from opentelemetry.sdk.trace.export import BatchSpanProcessor
-
         is_named = _setting("OTEL_SERVICE_NAME") or "service.name=" in _setting("OTEL_RESOURCE_ATTRIBUTES")
         has_timeout = _setting("OTEL_EXPORTER_OTLP_TRACES_TIMEOUT", "OTEL_EXPORTER_OTLP_TIMEOUT")
         exporter = OTLPSpanExporter(timeout=None if has_timeout else _PATIENCE_SECONDS)
@@ -57,8 +54,6 @@ class Tracing:
         self._spans: Spans | None = None
 
     def follow(self, run: Run) -> None:
-        from reach_flow.control.spans import Spans
-
         session, listener = run.journal.session, run.emit
         tracer = self._provider.get_tracer("reach-flow")
         spans = self._spans = Spans(tracer, session.id, session.workflow, run.secrets.mask)

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from msgspec import DecodeError, Struct
+lazy from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from reach_flow.control import submitting
 from reach_flow.control.catalog import workflow_file
@@ -92,8 +93,6 @@ def _verified(hook: Webhook, environment: Mapping[str, str], delivery: Delivery)
 def _from_wecom(
     hook: Webhook, environment: Mapping[str, str], query: Mapping[str, str], sealed: str
 ) -> bytes:
-    from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
-
     stamp = _fresh(query.get("timestamp", ""), per_second=1)
     signed = "".join(sorted([environment[hook.secret], stamp, query.get("nonce", ""), sealed]))
     _check(query.get("msg_signature", ""), hashlib.sha1(signed.encode()).hexdigest())
@@ -124,5 +123,5 @@ def _check(given: str, *right: str) -> None:
 def _parsed(content: bytes) -> Json:
     try:
         return decode(content)
-    except (DecodeError, UnicodeError, RecursionError):
+    except DecodeError, UnicodeError, RecursionError:
         return content.decode(errors="replace")

@@ -1,11 +1,10 @@
 """What a person can type to end a wait."""
 
 from collections.abc import Callable, Iterator
-from typing import TypeAlias
 
 from reach_flow.core.events import Waits
 
-Command: TypeAlias = Callable[..., str]
+type Command = Callable[..., str]
 """Makes a command line that finds the session's state."""
 
 

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from msgspec import Struct
 
@@ -186,7 +186,7 @@ class ModelCalled(Event):
     error_type: str = ""
 
 
-Listener: TypeAlias = Callable[[Event], None]
+type Listener = Callable[[Event], None]
 
-Ask: TypeAlias = Callable[[str], Awaitable[str | None]]
+type Ask = Callable[[str], Awaitable[str | None]]
 """Puts a question to the person at the terminal. None if there will be no answer."""

@@ -6,7 +6,7 @@ render -> `resolve` -> `basis` -> (unless its checkpoint is still good) `run`, o
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Protocol, Self, TypeVar
+from typing import Any, ClassVar, Protocol, Self
 
 from msgspec import Struct
 
@@ -94,10 +94,6 @@ class Service(Protocol):
         """Pass on Ctrl-C or SIGTERM. Attempts still running five seconds later are cancelled."""
 
     async def close(self) -> None: ...
-
-
-T = TypeVar("T")
-ServiceT = TypeVar("ServiceT", bound=Service)
 
 
 class LoadContext(Protocol):
@@ -190,7 +186,7 @@ class StepContext(Protocol):
     async def remember(self, note: Json) -> None:
         """Sync a note to disk for the attempt that follows a crash."""
 
-    def service(self, factory: Callable[[], ServiceT]) -> ServiceT:
+    def service[S: Service](self, factory: Callable[[], S]) -> S:
         """The run's one instance from this factory. Also the place for a cache that lasts one run."""
 
     async def sleep(self, seconds: float) -> None:
@@ -202,7 +198,7 @@ class StepContext(Protocol):
     def log(self, text: str, stream: str = "stderr") -> None:
         """Add whole lines to the step's log. Secrets in them are masked."""
 
-    async def afar(self, work: Callable[..., Awaitable[T]], *arguments: Any) -> T:
+    async def afar[T](self, work: Callable[..., Awaitable[T]], *arguments: Any) -> T:
         """`work(*arguments, ctx)`: on a worker if this is an item under `--cluster`, and otherwise here."""
 
     def hide(self, text: str) -> str:

@@ -1,13 +1,12 @@
 """What to say when a name is wrong."""
 
 from collections.abc import Iterable
+lazy from difflib import get_close_matches
 
 _MOST_LISTED = 20
 
 
 def nearest(name: str, known: Iterable[str], most: int = 1) -> list[str]:
-    from difflib import get_close_matches
-
     by_folded = {candidate.casefold(): candidate for candidate in known}
     return [by_folded[match] for match in get_close_matches(name.casefold(), by_folded, most, 0.6)]
 

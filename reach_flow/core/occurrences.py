@@ -22,7 +22,7 @@ class Occurrence(Struct, frozen=True, gc=False):
     after: str = ""
 
     @classmethod
-    def at(cls, name: str, found: re.Match[str]) -> "Occurrence":
+    def at(cls, name: str, found: re.Match[str]) -> Occurrence:
         text, (start, end) = found.string, found.span()
         before = _WORD_END.search(text, max(0, start - _REACH), start)
         after = _WORD_START.match(text, end, end + _REACH)

@@ -11,7 +11,6 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import TypeAlias
 from urllib.parse import quote, quote_plus
 
 from reach_flow.core.errors import StepError
@@ -35,7 +34,7 @@ _SHORTEST_PART = 8
 _SHORTEST_NUMBER = 4
 _LONGEST_REMEMBERED = 200
 
-IsMeant: TypeAlias = Callable[[Occurrence, str], bool]
+type IsMeant = Callable[[Occurrence, str], bool]
 """Whether the text of a short secret, in this place, is the secret itself."""
 
 

@@ -30,7 +30,7 @@ class Position(Struct, frozen=True, gc=False):
     def __str__(self) -> str:
         return f"{self.source.name}:{self.line}:{self.column}"
 
-    def narrowed_to(self, *candidates: str) -> "Position":
+    def narrowed_to(self, *candidates: str) -> Position:
         """The place of the first candidate that occurs in this span, or the span itself."""
         for text in candidates:
             found = self.source.text.find(text, self.offset, self.offset + self.length)

@@ -2,11 +2,11 @@
 
 import math
 from hashlib import blake2b
-from typing import Any, TypeAlias
+from typing import Any
 
 from msgspec import Struct, json
 
-Json: TypeAlias = Any
+type Json = Any
 
 encode = json.Encoder().encode
 decode = json.Decoder().decode

@@ -2,7 +2,7 @@
 
 import os
 import re
-from typing import Literal, TypeAlias
+from typing import Literal
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from msgspec import Struct, field
@@ -10,7 +10,7 @@ from msgspec import Struct, field
 from reach_flow.core.errors import StepError
 from reach_flow.core.secrets import MASK
 
-Dialect: TypeAlias = Literal["sqlite", "postgresql", "mysql"]
+type Dialect = Literal["sqlite", "postgresql", "mysql"]
 
 MEMORY = ":memory:"
 _SERVERS: dict[str, Dialect] = {

@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from typing import TypeAlias
 
 from reach_flow.core.errors import StepError
 from reach_flow.core.names import counted, listed
 from reach_flow.core.values import Json, as_text, type_name
 from reach_flow.databases.statements import Statement
 
-Row: TypeAlias = dict[str, Json] | list[Json]
+type Row = dict[str, Json] | list[Json]
 
 
 def is_by_name(params: Json) -> bool:

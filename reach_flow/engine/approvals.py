@@ -4,7 +4,6 @@ import os
 import shlex
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING
 
 from reach_flow.core import addresses
 from reach_flow.core.errors import StepError, Waiting
@@ -17,13 +16,11 @@ from reach_flow.engine.results import Result
 from reach_flow.store.decisions import Decision, answer_to, recording
 from reach_flow.workflow.definition import Step
 from reach_flow.workflow.inputs import Input, inputs_from_data
-
-if TYPE_CHECKING:
-    from reach_flow.engine.context import Context
-    from reach_flow.engine.visit import Visit
+lazy from reach_flow.engine.context import Context
+lazy from reach_flow.engine.visit import Visit
 
 
-def earlier_outputs(visit: "Visit") -> dict[str, Json]:
+def earlier_outputs(visit: Visit) -> dict[str, Json]:
     """An item stands for the list that it came from, so that a corrected row leaves the others approved."""
     parts: dict[str, Json] = {}
     feeders: set[str] = set()
@@ -69,7 +66,7 @@ def _state(result: Result) -> str:
 
 
 async def decided(
-    ctx: "Context", message: str, declarations: Mapping[str, Json], expires: float | None
+    ctx: Context, message: str, declarations: Mapping[str, Json], expires: float | None
 ) -> Json:
     run, declared = ctx.visit.run, inputs_from_data(declarations)
     message += _about_spent_effects(ctx.visit)
@@ -116,7 +113,7 @@ async def decided(
     }
 
 
-def _about_spent_effects(visit: "Visit") -> str:
+def _about_spent_effects(visit: Visit) -> str:
     """A yes does not send the changed data, and a no takes nothing back, so the person must be told."""
     spent = list(_spent_after(visit)) if visit.run.journal.effects and visit.since is None else []
     if not spent:
@@ -124,7 +121,7 @@ def _about_spent_effects(visit: "Visit") -> str:
     return f" (already done, and not repeated without --rerun, whatever you decide: {listed(spent)})"
 
 
-def _spent_after(visit: "Visit") -> Iterator[str]:
+def _spent_after(visit: Visit) -> Iterator[str]:
     """The steps that wait for this one and hold an effect that has happened; of a loop, the same item."""
     with_spent = visit.run.effects.steps_with_spent
     for inner in visit.and_those_around():
@@ -147,7 +144,7 @@ def _has_expired(asked: Json) -> bool:
     return asked["deadline"] is not None and time.time() > asked["deadline"]
 
 
-async def _ask_now(ctx: "Context", asked: Json, declared: Mapping[str, Input]) -> Decision | None:
+async def _ask_now(ctx: Context, asked: Json, declared: Mapping[str, Input]) -> Decision | None:
     run = ctx.visit.run
     answer = await run.person.decide(ctx.address, asked["message"], declared) if run.person else None
     if answer is None or _has_expired(asked):

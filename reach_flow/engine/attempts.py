@@ -2,7 +2,9 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, TypeVar
+
+lazy import tenacity
+lazy from tenacity import RetryCallState
 
 from reach_flow.core.errors import StepError, Stopped
 from reach_flow.core.events import Retrying
@@ -11,14 +13,10 @@ from reach_flow.core.units import format_duration
 from reach_flow.core.values import Json, brief
 from reach_flow.engine.visit import Visit
 from reach_flow.workflow.definition import OutputRules, render
-
-if TYPE_CHECKING:
-    from tenacity import RetryCallState
-
-T = TypeVar("T")
+lazy from reach_flow.formats.parse import parse_output
 
 
-async def within(deadline: asyncio.Timeout, seconds: float, work: Awaitable[T]) -> T:
+async def within[T](deadline: asyncio.Timeout, seconds: float, work: Awaitable[T]) -> T:
     try:
         async with deadline:
             return await work
@@ -32,8 +30,6 @@ async def within(deadline: asyncio.Timeout, seconds: float, work: Awaitable[T]) 
 
 def checked_output(visit: Visit, rules: OutputRules, output: Json) -> Json:
     if rules.parse is not None:
-        from reach_flow.formats.parse import parse_output
-
         output = parse_output(output, rules.parse)
     if rules.checker and (mismatch := rules.checker.mismatch(output)):
         raise StepError(f"the output does not fit `output_schema`: {mismatch}")
@@ -45,19 +41,17 @@ def checked_output(visit: Visit, rules: OutputRules, output: Json) -> Json:
     return output
 
 
-async def retried(visit: Visit, first_error: StepError, attempt: Callable[[], Awaitable[T]]) -> T:
+async def retried[T](visit: Visit, first_error: StepError, attempt: Callable[[], Awaitable[T]]) -> T:
     """The further attempts after a first that failed. Work that succeeds at once never pays for tenacity."""
     retry = visit.policy.retry
     if retry is None or visit.run.plan or not _is_worth_retrying(retry, first_error):
         raise first_error
-    import tenacity
-
     backoff = tenacity.wait_exponential(retry.delay, max(retry.max_delay, retry.delay), retry.backoff)
 
-    def wait(state: "RetryCallState") -> float:
+    def wait(state: RetryCallState) -> float:
         return max(backoff(state), _error_of(state).retry_after or 0)
 
-    def announce(state: "RetryCallState") -> None:
+    def announce(state: RetryCallState) -> None:
         run, seconds = visit.run, state.upcoming_sleep
         # tenacity's state is a cycle, and would keep the attempt's frames with all their data.
         message = run.secrets.mask(_error_of(state).with_traceback(None).message)
@@ -88,7 +82,7 @@ def _is_worth_retrying(retry: Retry, error: BaseException) -> bool:
     )
 
 
-def _error_of(state: "RetryCallState") -> StepError:
+def _error_of(state: RetryCallState) -> StepError:
     error = state.outcome and state.outcome.exception()
     assert isinstance(error, StepError)
     return error

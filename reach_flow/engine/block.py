@@ -92,7 +92,7 @@ def _pinned(outer: Visit, block: Block) -> Collection[str]:
     )
 
 
-async def cancel_all(tasks: "list[asyncio.Future[Result]] | list[asyncio.Task[None]]") -> None:
+async def cancel_all(tasks: list[asyncio.Future[Result]] | list[asyncio.Task[None]]) -> None:
     for task in tasks:
         task.cancel()
     if tasks:

@@ -5,7 +5,6 @@ import math
 import sqlite3
 import time
 from collections import deque
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -17,10 +16,8 @@ from reach_flow.core.units import format_usd
 from reach_flow.store import spending
 from reach_flow.store.sessions import true_status
 from reach_flow.store.spending import Account, Amount, Booking
-
-if TYPE_CHECKING:
-    from reach_flow.engine.context import Context
-    from reach_flow.engine.run import Run
+lazy from reach_flow.engine.context import Context
+lazy from reach_flow.engine.run import Run
 
 _POLL_SECONDS = 0.05
 _FEWEST_OUTPUT_TOKENS = 16
@@ -31,10 +28,10 @@ _FOR_EVER = 1e9
 class _Claim(Struct, eq=False):
     """Once granted, a `Reservation`."""
 
-    meter: "Meter"
-    ctx: "Context"
+    meter: Meter
+    ctx: Context
     worst: WorstCase
-    answer: "asyncio.Future[None]"
+    answer: asyncio.Future[None]
     output_tokens: int = 0
     number: int | None = None
     at: float = 0
@@ -76,7 +73,7 @@ class Meter:
         self._dead: set[str] = set()
         self._is_shut = False
 
-    async def reserve(self, ctx: "Context", worst: WorstCase) -> _Claim:
+    async def reserve(self, ctx: Context, worst: WorstCase) -> _Claim:
         if self._is_shut or ctx.visit.run.stopping.is_set():
             raise Stopped
         claim, began = _Claim(self, ctx, worst, asyncio.get_running_loop().create_future()), time.monotonic()
@@ -109,7 +106,7 @@ class Meter:
         if self._next_look:
             self._next_look.cancel()
 
-    def look_again(self, run: "Run", delay: float = 0) -> None:
+    def look_again(self, run: Run, delay: float = 0) -> None:
         if self._next_look:
             self._next_look.cancel()
         loop = asyncio.get_running_loop()
@@ -123,7 +120,7 @@ class Meter:
             if not (claim := self._claims.popleft()).answer.done():
                 claim.answer.set_exception(error)
 
-    def _look(self, run: "Run") -> None:
+    def _look(self, run: Run) -> None:
         granted: list[_Claim] = []
         holders: set[str] = set()
         try:
@@ -145,7 +142,7 @@ class Meter:
         self.look_again(run, _POLL_SECONDS)
 
     def _grant(
-        self, run: "Run", connection: sqlite3.Connection, granted: list[_Claim], holders: set[str]
+        self, run: Run, connection: sqlite3.Connection, granted: list[_Claim], holders: set[str]
     ) -> None:
         """`holders` gets the live sessions whose calls in flight may yet leave room for the next claim."""
         session = run.journal.session

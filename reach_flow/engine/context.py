@@ -4,13 +4,13 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 from msgspec import Struct
 
 from reach_flow.core import addresses
 from reach_flow.core.events import Event, Streamed
-from reach_flow.core.kind import Basis, Reservation, ServiceT, StepKind, T, Usage, WorstCase
+from reach_flow.core.kind import Basis, Reservation, Service, StepKind, Usage, WorstCase
 from reach_flow.core.settings import Settings
 from reach_flow.core.units import Rate
 from reach_flow.core.values import Json
@@ -21,16 +21,17 @@ from reach_flow.store.checkpoint import Checkpoint
 from reach_flow.store.spending import Booking
 from reach_flow.workflow.definition import DeclaredTool, Leaf, Once, Step, render
 from reach_flow.workflow.reader import read_text
-
-if TYPE_CHECKING:
-    from reach_flow.templates.prompt_files import PromptFiles
-    from reach_flow.tools.tool import Ended
+lazy from reach_flow.engine import inner
+lazy from reach_flow.engine.approvals import decided, earlier_outputs
+lazy from reach_flow.engine.budgets import Meter
+lazy from reach_flow.templates.prompt_files import PromptFiles
+lazy from reach_flow.tools.tool import Ended
 
 
 class _Prompts:
     """Keeps a run's compiled prompt files."""
 
-    files: "PromptFiles | None" = None
+    files: PromptFiles | None = None
 
     def interrupt(self, signal_number: int) -> None:
         pass
@@ -178,7 +179,7 @@ class Context(Struct, gc=False):
         run.journal.save_state(checkpoint)
         await run.journal.synced()
 
-    def service(self, factory: Callable[[], ServiceT]) -> ServiceT:
+    def service[S: Service](self, factory: Callable[[], S]) -> S:
         return self.visit.run.services.get(factory)
 
     async def sleep(self, seconds: float) -> None:
@@ -198,8 +199,6 @@ class Context(Struct, gc=False):
         return bool(self.visit.surroundings.budgets)
 
     async def reserve(self, worst: WorstCase) -> Reservation:
-        from reach_flow.engine.budgets import Meter
-
         return await self.service(Meter).reserve(self, worst)
 
     def log(self, text: str, stream: str = "stderr") -> None:
@@ -207,7 +206,7 @@ class Context(Struct, gc=False):
         if not self.visit.step.conduct.secret:
             self.visit.run.log(self.address, stream, text)
 
-    async def afar(self, work: Callable[..., Awaitable[T]], *arguments: Any) -> T:
+    async def afar[T](self, work: Callable[..., Awaitable[T]], *arguments: Any) -> T:
         visit, cluster = self.visit, self.visit.run.cluster
         if (
             cluster
@@ -234,19 +233,13 @@ class Context(Struct, gc=False):
     def render_file(self, path: str, values: Mapping[str, Json]) -> str:
         prompts = self.service(_Prompts)
         if prompts.files is None:
-            from reach_flow.templates.prompt_files import PromptFiles
-
             prompts.files = PromptFiles(self.root, read_text)
         return prompts.files.render(path, {**self.visit.scope, **values})
 
     def earlier_outputs(self) -> dict[str, Json]:
-        from reach_flow.engine.approvals import earlier_outputs
-
         return earlier_outputs(self.visit)
 
     async def approval(self, message: str, inputs: Mapping[str, Json], expires: float | None) -> Json:
-        from reach_flow.engine.approvals import decided
-
         return await decided(self, message, inputs, expires)
 
     @property
@@ -257,23 +250,17 @@ class Context(Struct, gc=False):
         return render(value, self.visit.scope)
 
     async def begin_inner(self) -> None:
-        from reach_flow.engine import inner
-
         await inner.begin(self)
 
     def end_inner(self) -> None:
         self.note = None
 
-    async def run_round(self, number: int, step: Step) -> "Ended":
-        from reach_flow.engine import inner
-
+    async def run_round(self, number: int, step: Step) -> Ended:
         return await inner.run_round(self, number, step)
 
     async def run_inner(
         self, name: str, key: str, step: Step, names: Mapping[str, Json], part: str = ""
-    ) -> "Ended":
-        from reach_flow.engine import inner
-
+    ) -> Ended:
         return await inner.run_inner(self, name, key, step, names, part)
 
     def inner_key(self, value: Json) -> str:

@@ -5,7 +5,7 @@ import signal
 import time
 from collections.abc import Coroutine
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec import Struct, structs
 
@@ -19,8 +19,8 @@ from reach_flow.engine.tracker import VOUCH_SECONDS
 from reach_flow.engine.whole import walk_whole
 from reach_flow.store.sessions import is_asked_to_stop, saving
 from reach_flow.workflow.definition import Workflow
+lazy from reach_flow.engine.hooks import note_outcome, run_hooks
 
-T = TypeVar("T")
 GRACE_SECONDS = 5
 _TICK_SECONDS = 0.2
 
@@ -77,7 +77,7 @@ async def drive(run: Run, workflow: Workflow, inputs: dict[str, Json], stopper: 
     return ending
 
 
-async def _attend(
+async def _attend[T](
     run: Run, work: Coroutine[Any, Any, T], timeout: float | None, stopper: Stopper, cancelled: asyncio.Event
 ) -> T | None:
     """None if the work had to be cut off."""
@@ -104,8 +104,6 @@ async def _tell(
     run: Run, workflow: Workflow, ending: Ending, stopper: Stopper, cancelled: asyncio.Event
 ) -> float | None:
     """When to try again, if a hook failed. The session stays `running`, so a crash cannot lose them."""
-    from reach_flow.engine.hooks import note_outcome, run_hooks
-
     journal, outcomes = run.journal, note_outcome(run, ending.status, ending.output, ending.error)
     journal.queue(saving(structs.replace(journal.session, status="running")))
     journal.commit()

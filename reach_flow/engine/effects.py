@@ -3,7 +3,6 @@
 import os
 from collections.abc import Collection, Iterable
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 from reach_flow.core import addresses
 from reach_flow.core.errors import Waiting
@@ -12,9 +11,7 @@ from reach_flow.core.values import digest
 from reach_flow.engine.fingerprints import describe_change, is_same_work, with_rules_of
 from reach_flow.store.checkpoint import Checkpoint, Effect
 from reach_flow.store.journal import Journal
-
-if TYPE_CHECKING:
-    from reach_flow.engine.context import Context
+lazy from reach_flow.engine.context import Context
 
 _CUT_OFF = "it was cut off"
 
@@ -39,7 +36,7 @@ class Effects:
         effect, session = self._effects.get(address), self._journal.session
         return effect.key if effect else digest(f"{session.id} {session.started_at} {address}".encode(), 16)
 
-    def renew_key(self, ctx: "Context") -> bool:
+    def renew_key(self, ctx: Context) -> bool:
         """A request that was refused and then corrected is a new request. Services refuse a reused key."""
         effect = self._effects.get(ctx.address) if ctx.once else None
         if (
@@ -55,7 +52,7 @@ class Effects:
         effect = self._effects.get(address)
         return effect if effect and effect.is_spent else None
 
-    def find_spent(self, ctx: "Context", kept: Checkpoint | None) -> Effect | None:
+    def find_spent(self, ctx: Context, kept: Checkpoint | None) -> Effect | None:
         """Also takes over a step that finished, as it is now, before it was made an effect."""
         effect = self._effects.get(ctx.address)
         is_done = kept and kept.status == "succeeded" and kept.fingerprint == ctx.fingerprint
@@ -139,7 +136,7 @@ class Effects:
                 effect.orphaned = "forgiven"
                 self._journal.save_effect_state(effect)
 
-    def check_may_start(self, ctx: "Context") -> None:
+    def check_may_start(self, ctx: Context) -> None:
         """Raises `Waiting` if only a person can say."""
         assert ctx.once
         effect = self._effects.get(ctx.address)
@@ -153,10 +150,10 @@ class Effects:
     def is_in_doubt(self, address: str) -> bool:
         return address in self._effects and self._effects[address].state == "unknown"
 
-    def _scopes(self, ctx: "Context") -> list[str]:
+    def _scopes(self, ctx: Context) -> list[str]:
         return [scope for scope in ("", *addresses.outer_addresses(ctx.address)) if self._orphans.get(scope)]
 
-    def _suspicion(self, ctx: "Context") -> str | None:
+    def _suspicion(self, ctx: Context) -> str | None:
         for scope in self._scopes(ctx) if self._orphans else ():
             orphans = self._orphans[scope]
             for orphan in () if scope in self._suspected else orphans:
@@ -170,11 +167,11 @@ class Effects:
             return f"it is new, but may be {same_item.address} under an edited `id`"
         return None
 
-    def _may_resend(self, ctx: "Context", effect: Effect) -> bool:
+    def _may_resend(self, ctx: Context, effect: Effect) -> bool:
         is_known = ctx.once is not None and ctx.once.idempotent and effect.fingerprint is not None
         return is_known and is_same_work(effect.fingerprint, ctx.fingerprint or b"")
 
-    def waiting(self, ctx: "Context", effect: Effect, detail: str = "") -> Waiting:
+    def waiting(self, ctx: Context, effect: Effect, detail: str = "") -> Waiting:
         message = f"it is not known whether it happened: {effect.doubt or _CUT_OFF}"
         if ctx.once and ctx.once.check:
             message += "; the next run asks `check` again"
@@ -190,7 +187,7 @@ class Effects:
         return waiting
 
     def record(
-        self, ctx: "Context", state: str, doubt: str | None = None, reply: bytes | None = None
+        self, ctx: Context, state: str, doubt: str | None = None, reply: bytes | None = None
     ) -> Effect:
         doubt = doubt and ctx.visit.run.secrets.mask(doubt.encode(errors="replace").decode())
         effect = Effect(

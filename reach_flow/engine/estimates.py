@@ -1,14 +1,10 @@
 """What the model calls of a plan are likely to cost."""
 
-from typing import TYPE_CHECKING
-
 from msgspec import Struct
 
 from reach_flow.store.journal import Journal
 from reach_flow.store.spending import usual_usage
-
-if TYPE_CHECKING:
-    from reach_flow.engine.context import Context
+lazy from reach_flow.engine.context import Context
 
 
 class Estimate(Struct, frozen=True, gc=False):
@@ -28,7 +24,7 @@ class Estimator:
         }
         self._latest = {pattern: estimate for (pattern, _), estimate in self._usual.items()}
 
-    def of_call(self, ctx: "Context") -> Estimate:
+    def of_call(self, ctx: Context) -> Estimate:
         guess = ctx.rendered.estimate(ctx)
         if guess is None:
             return self.of_pattern(ctx.visit.pattern)

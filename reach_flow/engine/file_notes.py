@@ -1,13 +1,11 @@
 """What the tracker notes about files during one walk."""
 
-from typing import TypeAlias
-
 from msgspec import Struct
 
 from reach_flow.store.checkpoint import Checkpoint
 from reach_flow.system.file_states import Signature
 
-Sketches: TypeAlias = dict[str, str | None]
+type Sketches = dict[str, str | None]
 """The files that a step wrote, just after it ran."""
 MOST_WATCHED = 32
 """An effect in a loop looks at the declared files from before the loop if there are no more than this."""

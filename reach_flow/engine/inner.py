@@ -5,7 +5,6 @@ what they gave, whatever has become of the files since.
 """
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 from msgspec import structs
 
@@ -17,12 +16,10 @@ from reach_flow.engine.upstream import Upstream
 from reach_flow.engine.walk import walk_step
 from reach_flow.tools.tool import Ended
 from reach_flow.workflow.definition import Step
-
-if TYPE_CHECKING:
-    from reach_flow.engine.context import Context
+lazy from reach_flow.engine.context import Context
 
 
-async def begin(ctx: "Context") -> None:
+async def begin(ctx: Context) -> None:
     journal = ctx.visit.run.journal
     if ctx.note is None:
         if ctx.old or ctx.attempts > 1:
@@ -33,7 +30,7 @@ async def begin(ctx: "Context") -> None:
     ctx.visit.run.effects.note_earlier_go(ctx.address, ctx.since)
 
 
-async def run_round(ctx: "Context", number: int, step: Step) -> Ended:
+async def run_round(ctx: Context, number: int, step: Step) -> Ended:
     visit = ctx.visit
     address = addresses.of_round(visit.address, number)
     result, ended = await _walk(ctx, address, addresses.of_round(visit.pattern, ""), step, {}, tolerant=False)
@@ -43,7 +40,7 @@ async def run_round(ctx: "Context", number: int, step: Step) -> Ended:
 
 
 async def run_inner(
-    ctx: "Context", name: str, key: str, step: Step, names: Mapping[str, Json], part: str
+    ctx: Context, name: str, key: str, step: Step, names: Mapping[str, Json], part: str
 ) -> Ended:
     address = addresses.of_item(addresses.of_step(ctx.address, name), key)
     pattern = addresses.of_item(addresses.of_step(ctx.visit.pattern, name), "")
@@ -56,7 +53,7 @@ async def run_inner(
 
 
 async def _walk(
-    ctx: "Context", address: str, pattern: str, step: Step, names: Mapping[str, Json], tolerant: bool
+    ctx: Context, address: str, pattern: str, step: Step, names: Mapping[str, Json], tolerant: bool
 ) -> tuple[Result, Ended]:
     host, run = ctx.visit, ctx.visit.run
     if not host.may_start():

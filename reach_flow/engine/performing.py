@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import TypeAlias
 
 from reach_flow.core import limits
 from reach_flow.core.errors import Detour, ReachFlowError, StepError, Stopped
@@ -13,11 +12,11 @@ from reach_flow.engine.sealing import seal_from
 from reach_flow.system.globbing import files_under, is_glob
 
 _TO_SEE = "to see what it printed, take `secret: true` off for one run"
-Sealed: TypeAlias = tuple[bytes, bytes | None]
+type Sealed = tuple[bytes, bytes | None]
 """The output and the extras, as they will be stored."""
 
 
-Attempt: TypeAlias = Callable[[Context], Awaitable[Sealed]]
+type Attempt = Callable[[Context], Awaitable[Sealed]]
 
 
 async def perform(ctx: Context, attempt: Attempt) -> Sealed | StepError | None:
@@ -60,7 +59,7 @@ async def run_kind(ctx: Context, settings: StepKind) -> Outcome:
         if ctx.visit.step.conduct.secret and error.detail:
             error.detail, error.fix = "", error.fix or _TO_SEE
         raise
-    except (ReachFlowError, Detour):
+    except ReachFlowError, Detour:
         raise
     except Exception as error:
         # Whatever one item's data sets off, the other items must still get their turn.

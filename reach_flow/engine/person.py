@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
-from typing import TYPE_CHECKING
 
 from reach_flow.core import addresses
 from reach_flow.core.errors import Stopped
@@ -13,17 +12,15 @@ from reach_flow.core.values import Json, as_text
 from reach_flow.engine.planning import RUNS, Plan
 from reach_flow.store.decisions import Decision
 from reach_flow.workflow.inputs import Input
-
-if TYPE_CHECKING:
-    from reach_flow.engine.context import Context
-    from reach_flow.engine.run import Run
+lazy from reach_flow.engine.context import Context
+lazy from reach_flow.engine.run import Run
 
 MOST_REDONE_UNASKED = 100
 _YES, _NO = ("y", "yes", "是"), ("n", "no", "否")
 
 
 class Person:
-    def __init__(self, run: "Run", ask: Ask, foresee: Callable[[], Awaitable[Plan]]) -> None:
+    def __init__(self, run: Run, ask: Ask, foresee: Callable[[], Awaitable[Plan]]) -> None:
         """`foresee` plans the rest of this run."""
         self._run = run
         self._ask = ask
@@ -34,7 +31,7 @@ class Person:
         self._minds_cost = finished_calls > MOST_REDONE_UNASKED and not run.steering.flags.yes
         self._redone = 0
 
-    async def allows(self, ctx: "Context") -> bool:
+    async def allows(self, ctx: Context) -> bool:
         """Asked once for a step, however many items it has."""
         step, old = addresses.plain(ctx.address), ctx.old
         if self._run.steering.flags.step and not ctx.leaf.kind.asks_person:
@@ -45,7 +42,7 @@ class Person:
         return not self._run.halted
 
     async def _settle(
-        self, topic: tuple[str, str], ctx: "Context", agrees: Callable[[], Awaitable[bool]]
+        self, topic: tuple[str, str], ctx: Context, agrees: Callable[[], Awaitable[bool]]
     ) -> None:
         if topic not in self._allowed:
             async with self._turn:

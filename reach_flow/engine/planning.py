@@ -1,7 +1,6 @@
 """A plan is the same walk and the same decisions, with nothing done and nothing saved."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -16,10 +15,8 @@ from reach_flow.engine.tracker import FileTracker
 from reach_flow.store.checkpoint import Checkpoint
 from reach_flow.store.journal import Journal
 from reach_flow.workflow.definition import Leaf
-
-if TYPE_CHECKING:
-    from reach_flow.engine.context import Context
-    from reach_flow.engine.visit import Visit
+lazy from reach_flow.engine.context import Context
+lazy from reach_flow.engine.visit import Visit
 
 RUNS, MAY_RUN, WAITS, FAILS = "runs", "may run", "waits", "fails"
 # Marks beyond any that a session reaches, so that rule 3 sees a planned write as the latest.
@@ -56,7 +53,7 @@ class Plan:
         paths = makers if self._alterable is None else self._alterable
         restoring.add_if_any({makers[path].address: path for path in paths if path in makers})
 
-    def _note_alterable(self, ctx: "Context") -> None:
+    def _note_alterable(self, ctx: Context) -> None:
         files = ctx.visit.run.files
         if self._alterable is not None and ctx.writes and files.writers.has_whole_files:
             self._alterable.update(map(files.name, (*ctx.basis.makes, *ctx.basis.names)))
@@ -74,13 +71,13 @@ class Plan:
         for path in ctx.basis.makes if files.writers.lasting and not ctx.basis.appends else ():
             files.writers.foresee_whole(ctx.address, files.name(path))
 
-    def is_unsure(self, ctx: "Context", verdict: Verdict) -> bool:
+    def is_unsure(self, ctx: Context, verdict: Verdict) -> bool:
         """Whether the planned steps before it decide if it runs, or what its files then hold."""
         if _follows_possible_writer(ctx, verdict):
             return True
         return self._alterable is None or (verdict.rests_on_files and self.may_have_changed_files(ctx))
 
-    def may_have_changed_files(self, ctx: "Context") -> bool:
+    def may_have_changed_files(self, ctx: Context) -> bool:
         has_files = ctx.leaf.kind.sees_world or bool(ctx.basis.reads)
         if has_files and ctx.visit.upstream.latest.at >= _PERHAPS:
             return True
@@ -90,7 +87,7 @@ class Plan:
         paths = map(files.name, (*basis.reads, *basis.names))
         return is_shared and any(map(files.writers.is_written_whole, paths))
 
-    def doubt_reuse(self, ctx: "Context", touched: Touched | None) -> Result | None:
+    def doubt_reuse(self, ctx: Context, touched: Touched | None) -> Result | None:
         """A checkpoint that is good now may no longer be when the steps before it have run."""
         if (
             (touched or ctx.basis.reads or ctx.creates or ctx.basis.fingerprint.get("`sources`"))
@@ -107,7 +104,7 @@ class Plan:
             return self._add(ctx.visit, MAY_RUN, f"if {writer} changes its files", _PERHAPS * ctx.writes)
         return None
 
-    def foresee(self, ctx: "Context", verdict: Verdict) -> Result | None:
+    def foresee(self, ctx: Context, verdict: Verdict) -> Result | None:
         """None for a step that the plan is to run, for its output."""
         visit, kind, old = ctx.visit, ctx.leaf.kind, ctx.old
         action, reason, latest = RUNS, verdict.reason or "it has not run yet", visit.upstream.latest
@@ -150,14 +147,14 @@ class Plan:
             return self._refreshed(visit, old)
         return result
 
-    def wait(self, ctx: "Context", waiting: Waiting) -> Result:
+    def wait(self, ctx: Context, waiting: Waiting) -> Result:
         """The plan goes on, to show what follows once a person has acted."""
         return self._add(ctx.visit, WAITS, waiting.message, _PERHAPS * ctx.writes)
 
-    def fail(self, visit: "Visit", error: StepError) -> None:
+    def fail(self, visit: Visit, error: StepError) -> None:
         self.entries[visit.address] = Entry(visit.pattern, FAILS, visit.run.secrets.mask(error.message))
 
-    def give_up(self, visit: "Visit", needed: str) -> Result:
+    def give_up(self, visit: Visit, needed: str) -> Result:
         """For a step whose templates need an output that does not exist yet."""
         result = self._guess(visit, needed)
         if any(
@@ -166,7 +163,7 @@ class Plan:
             self.entries[visit.address].cost = self._estimator.of_pattern(visit.pattern)
         return result
 
-    def _guess(self, visit: "Visit", needed: str) -> Result:
+    def _guess(self, visit: Visit, needed: str) -> Result:
         step, old = visit.step, visit.run.journal.checkpoints.get(visit.address)
         leaves = [(plain, plain.body) for plain in step.plain_steps() if isinstance(plain.body, Leaf)]
         writes = any(
@@ -184,7 +181,7 @@ class Plan:
             visit, MAY_RUN, f"it depends on what {addresses.plain(needed)} gives", _PERHAPS * writes
         )
 
-    def _add(self, visit: "Visit", action: str, reason: str, mark: int) -> Result:
+    def _add(self, visit: Visit, action: str, reason: str, mark: int) -> Result:
         self.entries[visit.address] = Entry(visit.pattern, action, visit.run.secrets.mask(reason))
         if mark:
             self._has_writers = True
@@ -195,7 +192,7 @@ class Plan:
         result.address = visit.address
         return result
 
-    def _refreshed(self, visit: "Visit", old: Checkpoint) -> Result:
+    def _refreshed(self, visit: Visit, old: Checkpoint) -> Result:
         """A secret that is only fetched anew is no change to later steps."""
         visit.run.vault.meet(old)
         visit.run.vault.foreseen.add(old.address)
@@ -204,5 +201,5 @@ class Plan:
         return result
 
 
-def _follows_possible_writer(ctx: "Context", verdict: Verdict) -> bool:
+def _follows_possible_writer(ctx: Context, verdict: Verdict) -> bool:
     return verdict.follows_writer and _PERHAPS <= ctx.visit.upstream.latest.at < _SURELY

@@ -2,7 +2,6 @@
 
 from collections.abc import Container, Iterable, Mapping, Sequence
 from functools import cache
-from typing import TYPE_CHECKING
 
 from reach_flow.core import addresses
 from reach_flow.engine.file_notes import Touch
@@ -11,10 +10,7 @@ from reach_flow.engine.tracker import FileTracker
 from reach_flow.engine.upstream import DISORDERED, Altered, Upstream
 from reach_flow.store.checkpoint import Checkpoint, OwnChange
 from reach_flow.store.journal import Journal
-
-if TYPE_CHECKING:
-    from reach_flow.engine.context import Context
-
+lazy from reach_flow.engine.context import Context
 
 ANY_FILE = ""
 """The path of a planned step's write."""
@@ -39,7 +35,7 @@ class Restoring:
         self._caught_up: set[str] = set()
         """What runs again only so that unfinished work finds its files."""
 
-    def is_needed(self, ctx: "Context") -> bool:
+    def is_needed(self, ctx: Context) -> bool:
         """Whether a file must be made again before this step can run."""
         kind, files = ctx.leaf.kind, self._files
         if not (self._writers.has_whole_files or self._writers.producers):
@@ -66,7 +62,7 @@ class Restoring:
         self.has_held_up = self.has_held_up or bool(due)
         return bool(due)
 
-    def _makers_needed(self, ctx: "Context", data: list[str]) -> dict[str, str]:
+    def _makers_needed(self, ctx: Context, data: list[str]) -> dict[str, str]:
         old, basis, writers = ctx.old, ctx.basis, self._writers
         makes, added_to = set(map(self._files.name, basis.makes)), set(map(self._files.name, basis.adds_to))
         # A `write` that was cut off copes with its own remains.
@@ -108,14 +104,14 @@ class Restoring:
         changer = self._journal.checkpoints.get(change.address) if change else None
         return changer is not None and not changer.is_finished and path in touched_by(changer).remains
 
-    def _was_changed_out_of_turn(self, ctx: "Context", path: str) -> bool:
+    def _was_changed_out_of_turn(self, ctx: Context, path: str) -> bool:
         """By a later item, or by an earlier one after the file was written for this one."""
         change = self._files.own_change(path)
         if not change or change.address == ctx.address or change.address in ctx.visit.run.settled:
             return False
         return self._writers.is_pending(change.address) or self._writers.is_overtaking(change)
 
-    def _producers_needed(self, ctx: "Context", paths: list[str]) -> dict[str, str]:
+    def _producers_needed(self, ctx: Context, paths: list[str]) -> dict[str, str]:
         files, due = self._files, {}
         for path in paths:
             change = (
@@ -153,7 +149,7 @@ class Restoring:
         change = self._journal.own_changes.get(path)
         return bool(change and change.holds_effect) and self._files.exists(path)
 
-    def _rewriters_needed(self, ctx: "Context") -> dict[str, str]:
+    def _rewriters_needed(self, ctx: Context) -> dict[str, str]:
         """What an unedited step did before it failed or was cut off stays: steps run at least once."""
         old, basis, files = ctx.old, ctx.basis, self._files
         own = set(self._outdated_work(ctx))
@@ -183,9 +179,7 @@ class Restoring:
             self._caught_up.update(due)
         return due
 
-    def _is_out_of_turn(
-        self, ctx: "Context", change: OwnChange, rewrite: Checkpoint, only_adds: bool
-    ) -> bool:
+    def _is_out_of_turn(self, ctx: Context, change: OwnChange, rewrite: Checkpoint, only_adds: bool) -> bool:
         """Whether a clean run would not show this step what the changer did."""
         changer, row = change.address, self._journal.checkpoints.get(change.address)
         if not (self._writers.is_pending(changer) or (ctx.is_alone and self._writers.is_overtaking(change))):
@@ -214,7 +208,7 @@ class Restoring:
             for path in (*touched.read, *touched.named, *touched.removed)
         )
 
-    def tell_of_remains(self, ctx: "Context", old: Checkpoint) -> None:
+    def tell_of_remains(self, ctx: Context, old: Checkpoint) -> None:
         """For a step that runs again on a file which still holds its earlier work."""
         files, touched = self._files, touched_by(old)
         paths = (*touched.appended, *touched.changed) if old.is_finished else self._added_again(ctx, old)
@@ -237,7 +231,7 @@ class Restoring:
                 continue
             ctx.notice(f"{path} still holds what this step did to it before; {fix}")
 
-    def _added_again(self, ctx: "Context", old: Checkpoint) -> list[str]:
+    def _added_again(self, ctx: Context, old: Checkpoint) -> list[str]:
         """The files that an attempt added to before it failed or was cut off, and this one adds to anew."""
         basis = ctx.basis
         again = basis.makes if basis.appends and not ctx.resumes else basis.adds_to
@@ -375,7 +369,7 @@ class Restoring:
         """Apart from the files that a person has since mended."""
         return [path for path in touched_by(checkpoint).remains if self._files.own_change(path)]
 
-    def _outdated_work(self, ctx: "Context") -> Sequence[str]:
+    def _outdated_work(self, ctx: Context) -> Sequence[str]:
         """The files that hold what a step did last time, if it is now to start from the beginning."""
         if ctx.old is None or ctx.resumes:
             return ()

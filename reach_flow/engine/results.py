@@ -1,7 +1,7 @@
 """How a step, item or round ended. A result is also what templates read as `steps.ID`."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any, cast
 
 from msgspec import Struct
 
@@ -11,12 +11,9 @@ from reach_flow.core.source import Fault
 from reach_flow.core.values import Json
 from reach_flow.engine.upstream import Upstream
 from reach_flow.store.checkpoint import Checkpoint
+lazy from reach_flow.engine.run import Run
 
-if TYPE_CHECKING:
-    from reach_flow.engine.run import Run
-
-T = TypeVar("T")
-_UNREAD: Any = object()
+_UNREAD = sentinel("_UNREAD")
 _LARGE_BYTES = 1 << 20
 
 
@@ -38,7 +35,7 @@ class Result(Mapping[str, Json]):
 
     def __init__(
         self,
-        run: "Run",
+        run: Run,
         status: str,
         upstream: Upstream,
         failure: Failure | None = None,
@@ -66,7 +63,7 @@ class Result(Mapping[str, Json]):
     def release(self) -> None:
         """Gives up what is large and can be read again."""
 
-    def view(self, name: str, make: Callable[[], T]) -> T:
+    def view[T](self, name: str, make: Callable[[], T]) -> T:
         """Something made from this result, kept for the next template unless it holds a secret output."""
         views = self._views = self._views or {}
         if name in views:
@@ -220,7 +217,7 @@ class Steps(Mapping[str, Result]):
 
     __slots__ = ("outer", "own")
 
-    def __init__(self, outer: "Steps | None" = None) -> None:
+    def __init__(self, outer: Steps | None = None) -> None:
         self.own: dict[str, Result] = {}
         self.outer = outer
 

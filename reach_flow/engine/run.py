@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 from reach_flow.core.errors import Stopped
 from reach_flow.core.events import Counts, Listener, Logged, Notice, RunsAgain, Spared, Spending, Spent, Waits
@@ -31,20 +31,18 @@ from reach_flow.store.journal import Journal
 from reach_flow.store.spending import Booking, record_call
 from reach_flow.workflow.definition import Leaf
 from reach_flow.workflow.project import Project
-
-if TYPE_CHECKING:
-    from reach_flow.engine.context import Context
-    from reach_flow.engine.person import Person
-    from reach_flow.engine.planning import Plan
-    from reach_flow.engine.results import Result
-    from reach_flow.engine.visit import Visit
+lazy from reach_flow.engine.context import Context
+lazy from reach_flow.engine.person import Person
+lazy from reach_flow.engine.planning import Plan
+lazy from reach_flow.engine.results import Result
+lazy from reach_flow.engine.visit import Visit
 
 
 class Cluster(Protocol):
     slots: int
 
     async def perform(
-        self, ctx: "Context", work: Callable[..., Awaitable[Any]], arguments: tuple[Any, ...]
+        self, ctx: Context, work: Callable[..., Awaitable[Any]], arguments: tuple[Any, ...]
     ) -> Any: ...
 
     def interrupt(self, signal_number: int) -> None: ...
@@ -178,7 +176,7 @@ class Run:
             self._noticed.add(text)
             self.emit(Notice(address, self.secrets.mask(text)))
 
-    def explain(self, visit: "Visit", reason: str, event: type[RunsAgain] = RunsAgain) -> None:
+    def explain(self, visit: Visit, reason: str, event: type[RunsAgain] = RunsAgain) -> None:
         """Say why a step runs again: at once, or for the items of a loop together when it ends."""
         if event is not RunsAgain:
             # Each walk meets it again.

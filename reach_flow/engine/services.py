@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from typing import Any
 
-from reach_flow.core.kind import Service, ServiceT
+from reach_flow.core.kind import Service
 
 
 class Services:
     def __init__(self) -> None:
         self._made: dict[Callable[[], Service], Any] = {}
 
-    def get(self, factory: Callable[[], ServiceT]) -> ServiceT:
-        service: ServiceT | None = self._made.get(factory)
+    def get[S: Service](self, factory: Callable[[], S]) -> S:
+        service: S | None = self._made.get(factory)
         if service is None:
             service = self._made[factory] = factory()
         return service

@@ -1,7 +1,6 @@
 """The flags that steer one run, and the steps and items that they name."""
 
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -13,9 +12,7 @@ from reach_flow.engine.results import Result
 from reach_flow.store.checkpoint import Checkpoint, Effect
 from reach_flow.store.journal import Journal
 from reach_flow.store.recall import forget_history
-
-if TYPE_CHECKING:
-    from reach_flow.engine.visit import Visit
+lazy from reach_flow.engine.visit import Visit
 
 
 class Flags(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -150,12 +147,12 @@ class Steering:
         unfinished = {row.void for row in rows if row.void and not row.shelved}
         self._journal.save_reruns({name for name in self._journal.reruns if f"--rerun {name}" in unfinished})
 
-    def keeps(self, visit: "Visit") -> bool:
+    def keeps(self, visit: Visit) -> bool:
         return any(target.covers(visit.address, visit.pattern) for target in self._keep)
 
     def stops_after(self, pattern: str) -> bool:
         return pattern in self._until
 
-    def pause(self, visit: "Visit", why: str) -> Result:
+    def pause(self, visit: Visit, why: str) -> Result:
         self.paused = self.paused or f"before {addresses.plain(visit.address)}, {why}"
         return visit.unfinished()

@@ -4,20 +4,17 @@ import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
-from typing import TYPE_CHECKING
 
 from reach_flow.core.errors import Stopped
 from reach_flow.core.values import digest
 from reach_flow.system.locks import FileLock
-
-if TYPE_CHECKING:
-    from reach_flow.engine.run import Run
+lazy from reach_flow.engine.run import Run
 
 _POLL_SECONDS = 0.02
 
 
 class Turns:
-    def __init__(self, run: "Run") -> None:
+    def __init__(self, run: Run) -> None:
         self._run = run
         self._queues: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 

@@ -45,7 +45,7 @@ class Upstream(Struct, frozen=True, gc=False):
     def latest(self) -> Mark:
         return max(self.mark, *(loop.latest for loop in self.loops)) if self.loops else self.mark
 
-    def after(self, at: int, address: str, altered: Sequence[Altered] = ()) -> "Upstream":
+    def after(self, at: int, address: str, altered: Sequence[Altered] = ()) -> Upstream:
         if at <= self.mark.at and not altered:
             return self
         mark = Mark(at, address) if at > self.mark.at else self.mark

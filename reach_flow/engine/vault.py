@@ -50,7 +50,7 @@ class Vault:
         self._steps: dict[str, Checkpoint] = {}
         self._values: dict[str, dict[str, Json]] = {}
 
-    def for_plan(self) -> "Vault":
+    def for_plan(self) -> Vault:
         """One that knows what this one has fetched."""
         vault = Vault(self._secrets)
         vault._values = dict(self._values)
@@ -104,10 +104,9 @@ class Vault:
                 return sealed
             trace = partial(self.traced, seal=seal)
             if isinstance(true, list):
-                return list(map(trace, sealed, true, outline))
-            return dict(
-                zip(sealed, map(trace, sealed.values(), true.values(), outline.values()), strict=True)
-            )
+                return list(map(trace, sealed, true, outline, strict=True))
+            traced = map(trace, sealed.values(), true.values(), outline.values(), strict=True)
+            return dict(zip(sealed, traced, strict=True))
         if not (isinstance(outline, str) and _STAND_IN.search(outline)):
             return decode(seal(true)) if outline == true and FETCHED in str(sealed) else sealed
         if (whole := _STAND_IN.fullmatch(outline)) and self._part(whole[1]) == true:

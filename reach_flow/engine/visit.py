@@ -38,7 +38,7 @@ class Surroundings(Struct, frozen=True):
 class Visit(Struct, gc=False):
     run: Run
     surroundings: Surroundings
-    parent: "Visit | None"
+    parent: Visit | None
     step: Step
     policy: Policy
     address: str
@@ -76,7 +76,7 @@ class Visit(Struct, gc=False):
     role: str = ""
     started_at: float = 0
 
-    def inner(self, address: str, pattern: str, scope: Scope, upstream: Upstream) -> "Visit":
+    def inner(self, address: str, pattern: str, scope: Scope, upstream: Upstream) -> Visit:
         return Visit(
             self.run, self.surroundings, self, self.step, self.policy, address, pattern, scope, upstream,
             self.in_loop, self.tolerant, self.timed, self.paced, self.rerun, self.since, self.is_pinned,
@@ -97,7 +97,7 @@ class Visit(Struct, gc=False):
         """A host counts as one step, whatever it runs inside itself."""
         return self.run.counts if self.since is None else Counts()
 
-    def and_those_around(self) -> Iterator["Visit"]:
+    def and_those_around(self) -> Iterator[Visit]:
         visit: Visit | None = self
         while visit is not None:
             yield visit

@@ -200,7 +200,7 @@ async def _walk_group(visit: Visit, body: Block | Call) -> Result:
                 result = await attempt()
             except StepError as error:
                 result = await retried(visit, error, attempt)
-    except (_InnerFailure, Stopped):
+    except _InnerFailure, Stopped:
         result = last
     except StepError as error:
         result = Result(visit.run, "failed", last.upstream, visit.report(error))

@@ -117,5 +117,5 @@ def _load(path: Path) -> _Intent | None:
     """None also for an intent that was only half saved: its append had not begun."""
     try:
         return msgpack.decode(path.read_bytes(), type=_Intent)
-    except (FileNotFoundError, DecodeError):
+    except FileNotFoundError, DecodeError:
         return None

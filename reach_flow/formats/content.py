@@ -11,6 +11,9 @@ from reach_flow.core.values import Json, as_text, pretty
 from reach_flow.formats.catalog import TABLE_DELIMITERS
 from reach_flow.formats.json_text import write_json, write_jsonl
 from reach_flow.formats.text import byte_order_mark, decode_text, encode_text
+lazy from reach_flow.formats.csv_writing import continue_csv, write_csv
+lazy from reach_flow.formats.workbook_writing import write_workbook
+lazy from reach_flow.formats.yaml_text import write_yaml
 
 _SAMPLED_BYTES = 2**16
 
@@ -24,8 +27,6 @@ class Content(Struct, frozen=True):
 
     def whole(self) -> bytes:
         if self.format == "xlsx":
-            from reach_flow.formats.workbook_writing import write_workbook
-
             return write_workbook(self.data, self.name, self.sheet)
         return self._encoded_from_start(self._text())
 
@@ -39,8 +40,6 @@ class Content(Struct, frozen=True):
         is_new_table = not existing and self.format in TABLE_DELIMITERS
         line_end = first_break[0] if first_break else "\r\n" if is_new_table else "\n"
         if self.format in TABLE_DELIMITERS:
-            from reach_flow.formats.csv_writing import continue_csv
-
             text = continue_csv(self.data, existing, self.name, TABLE_DELIMITERS[self.format], line_end)
         else:
             text = re.sub(r"\r?\n", line_end, self._lines()) if line_end == "\r\n" else self._lines()
@@ -51,12 +50,8 @@ class Content(Struct, frozen=True):
 
     def _text(self) -> str:
         if self.format in TABLE_DELIMITERS:
-            from reach_flow.formats.csv_writing import write_csv
-
             return write_csv(self.data, TABLE_DELIMITERS[self.format])
         if self.format == "yaml":
-            from reach_flow.formats.yaml_text import write_yaml
-
             return write_yaml(self.data)
         return {"json": write_json, "jsonl": write_jsonl, "text": _write_text}[self.format](self.data)
 

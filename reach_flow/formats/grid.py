@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
-from typing import TypeAlias
 
 from msgspec import Struct
 
@@ -10,7 +9,7 @@ from reach_flow.core.errors import StepError
 from reach_flow.core.names import counted, listed
 from reach_flow.core.values import Json, brief
 
-Record: TypeAlias = tuple[int, list[str]]
+type Record = tuple[int, list[str]]
 """The line on which a row starts, and its cells. A grid leaves out its empty rows."""
 
 NO_HEADER = 0

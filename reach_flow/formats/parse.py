@@ -8,6 +8,8 @@ from reach_flow.core.names import suggest
 from reach_flow.core.values import Json, brief
 from reach_flow.formats.json_text import read_json, read_jsonl
 from reach_flow.formats.text import BOM, with_plain_line_ends, without_fence
+lazy from reach_flow.formats.csv_reading import read_csv
+lazy from reach_flow.formats.yaml_text import read_yaml
 
 _OUTPUT = "the output"
 # A closing fence starts or ends a line, which one inside a JSON string cannot.
@@ -66,14 +68,10 @@ def _lines(text: str) -> list[str]:
 
 
 def _yaml(text: str) -> Json:
-    from reach_flow.formats.yaml_text import read_yaml
-
     return read_yaml(without_fence(text), _OUTPUT)
 
 
 def _csv(text: str) -> Json:
-    from reach_flow.formats.csv_reading import read_csv
-
     try:
         return read_csv(text, _OUTPUT).rows
     except StepError as error:

@@ -2,6 +2,13 @@
 
 from typing import Any
 
+lazy from jsonschema import SchemaError
+lazy from jsonschema.exceptions import best_match
+lazy from jsonschema.validators import Draft202012Validator, validator_for
+lazy from referencing import Registry, Resource
+lazy from referencing.exceptions import Unresolvable
+lazy from referencing.jsonschema import DRAFT202012
+
 from reach_flow.core.errors import StepError
 from reach_flow.core.values import Json, brief, type_name
 
@@ -9,10 +16,6 @@ _LONGEST_CAUSE = 300
 
 
 def schema_fault(schema: Json) -> str | None:
-    from jsonschema import SchemaError
-    from referencing import Registry, Resource
-    from referencing.jsonschema import DRAFT202012
-
     if not isinstance(schema, dict | bool):
         return f"a JSON Schema is a mapping, not {type_name(schema)}"
     try:
@@ -27,15 +30,10 @@ class Schema:
     """A schema that `schema_fault` accepts."""
 
     def __init__(self, schema: Json) -> None:
-        from referencing import Registry
-
         # Without a registry of its own, jsonschema downloads what a `$ref` points to.
         self._validator = _validator_class(schema)(schema, registry=Registry())
 
     def mismatch(self, value: Json) -> str | None:
-        from jsonschema.exceptions import best_match
-        from referencing.exceptions import Unresolvable
-
         try:
             error = best_match(self._validator.iter_errors(value))
         except Unresolvable as unresolvable:
@@ -46,19 +44,15 @@ class Schema:
 
 
 def _validator_class(schema: Json) -> Any:
-    from jsonschema.validators import Draft202012Validator, validator_for
-
     names_draft = isinstance(schema, dict) and isinstance(schema.get("$schema"), str)
     return validator_for(schema, Draft202012Validator) if names_draft else Draft202012Validator
 
 
 def _reference_fault(resource: Any, resolver: Any) -> str | None:
-    from referencing.exceptions import Unresolvable
-
     if isinstance(resource.contents, dict) and "$ref" in resource.contents:
         try:
             resolver.lookup(resource.contents["$ref"])
-        except (Unresolvable, ValueError):
+        except Unresolvable, ValueError:
             return _leads_nowhere(resource.contents["$ref"])
     faults = (_reference_fault(inner, resolver.in_subresource(inner)) for inner in resource.subresources())
     return next(filter(None, faults), None)

@@ -1,10 +1,8 @@
 """Which rows of a sheet are its header: merged cells can make it several rows high."""
 
-from typing import TypeAlias
-
 from reach_flow.formats.header_finding import could_be_names, find_header, heads_numbers, rival_header
 
-Merge: TypeAlias = tuple[tuple[int, int], tuple[int, int]]
+type Merge = tuple[tuple[int, int], tuple[int, int]]
 """The first and the last cell, each as row and column from 0."""
 
 

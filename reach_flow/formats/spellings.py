@@ -9,11 +9,10 @@ import re
 from contextlib import suppress
 from datetime import date, datetime, time
 from decimal import Decimal
-from typing import TypeAlias
 
 from reach_flow.core.values import Json
 
-Readings: TypeAlias = dict[str, Json]
+type Readings = dict[str, Json]
 ANY = ""
 DECIMALS = (".", ",")
 DATE_ORDERS = ("dmy", "mdy", "ymd")

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 
+lazy import chardet
+
 from reach_flow.core.errors import StepError
 from reach_flow.core.names import nearest
 
@@ -86,8 +88,6 @@ def _choose(data: bytes, name: str) -> str:
 
 
 def _detect(data: bytes, name: str) -> str:
-    import chardet
-
     found = chardet.detect(
         data,
         include_encodings=_DETECTED,
@@ -121,7 +121,7 @@ def check_encoding(encoding: str) -> None:
         "a".encode(encoding)
         if codecs.lookup(encoding).name in _NOT_FOR_FILES:
             raise LookupError
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         closest = nearest(encoding, _COMMON)
         fix = f'did you mean "{closest[0]}"?' if closest else f"common ones: {', '.join(_COMMON)}"
         raise StepError(f'unknown encoding "{encoding}"', fix=fix, permanent=True) from None

@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import python_calamine as calamine
 
@@ -19,7 +19,7 @@ from reach_flow.formats.grid import NO_HEADER, Table, column_names, tidy_columns
 from reach_flow.formats.sheet_header import Merge, SheetHead
 from reach_flow.formats.signatures import unreadable
 
-_Cells: TypeAlias = list[list[Any]]
+type _Cells = list[list[Any]]
 _SAMPLED_ROWS = 100
 # A formula that gave empty text has the type "str".
 _UNCALCULATED = re.compile(rb'<c (?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>|</c>)')

@@ -50,7 +50,7 @@ class Node(Struct, gc=False):
             return [node.data() for node in self.value]
         return {key: node.data() for key, node in self.value.items()}
 
-    def with_numbers_as_typed(self) -> "Node":
+    def with_numbers_as_typed(self) -> Node:
         """With text for each number that would print otherwise, as `1.10` would. Itself if there is none."""
         if self.text is not None:
             is_changed = type(self.value) is float and as_text(self.value) != self.text

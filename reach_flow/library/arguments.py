@@ -5,10 +5,10 @@ import reprlib
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import wraps
 from os import PathLike
-from types import NoneType, UnionType
-from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin
+from types import NoneType
+from typing import Any, Literal, cast, get_args, get_origin
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+from reach_flow.core.hints import arms_of
 
 _NOUNS = {
     str: "text",
@@ -20,7 +20,7 @@ _NOUNS = {
 }
 
 
-def checked(function: Function) -> Function:
+def checked[Function: Callable[..., Any]](function: Function) -> Function:
     """Raises `TypeError`. The function's `**keywords` must be annotated with an unpacked TypedDict."""
     signature = inspect.signature(function)
     *named, keywords = signature.parameters.values()
@@ -46,9 +46,11 @@ def checked(function: Function) -> Function:
 
 
 def _fits(value: Any, hint: Any) -> bool:
+    return any(_fits_arm(value, arm) for arm in arms_of(hint))
+
+
+def _fits_arm(value: Any, hint: Any) -> bool:
     kind, inner = get_origin(hint) or hint, get_args(hint)
-    if kind in (Union, UnionType):
-        return any(_fits(value, each) for each in inner)
     if kind is Literal:
         return isinstance(value, str)  # Wrong text is a ValueError, which the function raises.
     if kind is Mapping:
@@ -65,9 +67,11 @@ def _fits(value: Any, hint: Any) -> bool:
 
 
 def _noun(hint: Any) -> str:
+    return " or ".join(map(_noun_of_arm, arms_of(hint)))
+
+
+def _noun_of_arm(hint: Any) -> str:
     kind, inner = get_origin(hint) or hint, get_args(hint)
-    if kind in (Union, UnionType):
-        return " or ".join(map(_noun, inner))
     if kind is Literal:
         return " or ".join(map(repr, inner))
     if kind is Mapping:

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
+
+lazy from langchain_core.tools import BaseTool, StructuredTool, ToolException
 
 from reach_flow import api
 from reach_flow.core.errors import UsageError
@@ -12,20 +14,15 @@ from reach_flow.library.arguments import checked
 from reach_flow.library.runs import AnyPath, Where, as_data, place_of, workflow_path
 from reach_flow.library.threads import Work, awaiting, blocking
 
-if TYPE_CHECKING:
-    from langchain_core.tools import BaseTool
-
 
 @checked
 def as_langchain_tool(
     name: AnyPath, *, allow: Mapping[str, Sequence[str]] | None = None, **where: Unpack[Where]
-) -> "BaseTool":
+) -> BaseTool:
     """`name` is a workflow file, or one of the project's tools. `allow` is for a built-in one.
 
     A call that failed or waited goes on from there when it is made again with the same arguments.
     """
-    from langchain_core.tools import StructuredTool, ToolException
-
     place = place_of(where)
     is_workflow = str(name).endswith((".yaml", ".yml"))
     described, request_for = (

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 import msgspec
 
@@ -14,7 +14,7 @@ from reach_flow.core.events import Listener
 from reach_flow.library.arguments import checked
 from reach_flow.library.threads import Work, awaiting, blocking
 
-AnyPath: TypeAlias = str | PathLike[str]
+type AnyPath = str | PathLike[str]
 
 
 class Where(TypedDict, total=False):

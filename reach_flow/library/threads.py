@@ -7,16 +7,15 @@ import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any
 
 from reach_flow.api import Stopper
 from reach_flow.core.events import Event, Listener
 
-T = TypeVar("T")
-Work: TypeAlias = Callable[[Listener, Stopper], Coroutine[Any, Any, T]]
+type Work[T] = Callable[[Listener, Stopper], Coroutine[Any, Any, T]]
 
 
-class _Background(Generic[T]):
+class _Background[T]:
     def __init__(self, work: Work[T], listener: Listener) -> None:
         self.result: Future[T] = Future()
         self._stopper = Stopper()
@@ -43,7 +42,7 @@ def _ignore(event: Event) -> None:
     pass
 
 
-def blocking(work: Work[T], on_event: Listener | None = None) -> T:
+def blocking[T](work: Work[T], on_event: Listener | None = None) -> T:
     """`on_event` is called on the caller's thread. If it raises, or on Ctrl-C, the run is stopped first."""
     events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
     background = _Background(work, events.put if on_event else _ignore)
@@ -62,7 +61,7 @@ def blocking(work: Work[T], on_event: Listener | None = None) -> T:
     return background.result.result()
 
 
-async def awaiting(work: Work[T], on_event: Listener | None = None) -> T:
+async def awaiting[T](work: Work[T], on_event: Listener | None = None) -> T:
     """`on_event` is called on the caller's loop. If it raises, or on cancelling, the run is stopped first."""
     loop = asyncio.get_running_loop()
     events: asyncio.Queue[Event | None] = asyncio.Queue()
@@ -76,7 +75,7 @@ async def awaiting(work: Work[T], on_event: Listener | None = None) -> T:
     try:
         while (event := await events.get()) is not None:
             (on_event or _ignore)(event)
-    except (Exception, asyncio.CancelledError, KeyboardInterrupt):
+    except Exception, asyncio.CancelledError, KeyboardInterrupt:
         background.stop()
         await asyncio.gather(asyncio.wrap_future(background.result), return_exceptions=True)
         raise

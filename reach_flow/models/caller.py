@@ -3,8 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from functools import cache, partial
-from typing import TypeVar
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -28,8 +27,7 @@ from reach_flow.models.costs import Bounds, capped, usage_of
 from reach_flow.models.failures import CannotAnswer, check_reply, explain
 from reach_flow.models.naming import check_priced, with_fallbacks
 from reach_flow.models.throttle import Throttles, off_the_clock
-
-T = TypeVar("T")
+lazy from reach_flow.models import direct, through_litellm
 
 
 class Caller:
@@ -48,7 +46,7 @@ class Caller:
         """
         return await self.first_answer(request, partial(self.call_one, on_text=on_text))
 
-    async def first_answer(self, request: Request, ask: Callable[[Request], Awaitable[T]]) -> T:
+    async def first_answer[T](self, request: Request, ask: Callable[[Request], Awaitable[T]]) -> T:
         """What `ask` gets, through `call_one`, from the first of the model and its fallbacks that answers."""
         if not request.model.fallback:
             return await ask(request)
@@ -130,7 +128,7 @@ class Caller:
             usage = self._bill(reply, request)
             bounds.learn(request, usage)
             reservation.settle(usage)
-        except (Rejected, NotConnected, Unsendable):
+        except Rejected, NotConnected, Unsendable:
             reservation.settle(None)
             raise
         finally:
@@ -192,16 +190,8 @@ async def _transport(
     request: Request, api_key: str | None, ctx: StepContext, on_text: OnText | None = None
 ) -> Reply:
     is_direct = bool(request.model.api_base) and request.model.model.startswith("openai/")
-    return await _sender(is_direct)(request, api_key, ctx, on_text)
-
-
-@cache
-def _sender(is_direct: bool) -> Callable[[Request, str | None, StepContext, OnText | None], Awaitable[Reply]]:
-    if is_direct:
-        from reach_flow.models.direct import send
-    else:
-        from reach_flow.models.through_litellm import send
-    return send
+    send = direct.send if is_direct else through_litellm.send
+    return await send(request, api_key, ctx, on_text)
 
 
 def _most_hopeful(failures: list[CannotAnswer]) -> CannotAnswer:

@@ -94,5 +94,5 @@ def _look_up(name: str) -> Listing:
                 return {}
             text = table[start + len(opening) - 1 : table.find(closing, start) + len(closing)]
         return msgspec.json.decode(text, type=Listing)
-    except (OSError, ValueError, msgspec.DecodeError):
+    except OSError, ValueError, msgspec.DecodeError:
         return {}

@@ -24,7 +24,7 @@ async def read_stream(body: AsyncIterable[bytes], on_text: OnText) -> Reply:
                 # Not a rejection, which is free: what came before it may be billed.
                 raise Unreachable(error_message(data))
             text = completion.add(chunk)
-        except (msgspec.DecodeError, UnicodeDecodeError, AttributeError, TypeError):
+        except msgspec.DecodeError, UnicodeDecodeError, AttributeError, TypeError:
             raise NotACompletion(error_message(data)) from None
         if text:
             on_text(text)

@@ -79,7 +79,7 @@ def _written(message: Message) -> JsonObject:
 def read_completion(body: bytes) -> Reply:
     try:
         completion = _decode_completion(body)
-    except (msgspec.DecodeError, UnicodeDecodeError):
+    except msgspec.DecodeError, UnicodeDecodeError:
         raise NotACompletion(error_message(body)) from None
     if completion.error and not completion.choices:
         raise Rejected(
@@ -122,7 +122,7 @@ def _count(given: Json) -> int | None:
         return given
     try:
         count = math.ceil(float(as_text(given)))
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
     return count if count >= 0 else None
 

@@ -11,6 +11,7 @@ from reach_flow.core.kind import Basis, LoadContext, Outcome, SettingFault, Step
 from reach_flow.core.values import Json, Spliced, brief
 from reach_flow.formats.paths import expanded
 from reach_flow.templates.urls import render_url
+lazy from reach_flow.steps.http_exchange import exchange, prepare
 
 _READING = ("GET", "HEAD", "OPTIONS")
 _METHODS = (*_READING, "POST", "PUT", "PATCH", "DELETE")
@@ -83,8 +84,6 @@ class Http(StepKind, frozen=True, kw_only=True):
         return Basis(parts, reads=[expanded(path) for _, path in pairs(self.files)])
 
     async def run(self, ctx: StepContext) -> Outcome:
-        from reach_flow.steps.http_exchange import exchange, prepare
-
         with nothing_happens():
             request = prepare(self, ctx)
         return await exchange(request, ctx, extracts_text=self.extract is not None)

@@ -9,6 +9,7 @@ from reach_flow.core.errors import StepError
 from reach_flow.core.values import Json, decode
 from reach_flow.formats.html_text import decode_page, main_text
 from reach_flow.formats.text import decode_declared
+lazy from reach_flow.formats.pdf_text import read_pdf
 
 
 def decoded_body(response: aiohttp.ClientResponse, content: bytes) -> Json:
@@ -28,8 +29,6 @@ def decoded_body(response: aiohttp.ClientResponse, content: bytes) -> Json:
 
 def extracted_text(response: aiohttp.ClientResponse, content: bytes) -> Json:
     if content.startswith(b"%PDF-"):
-        from reach_flow.formats.pdf_text import read_pdf
-
         return "\n\n".join(filter(None, read_pdf(content, "the reply")[0]))
     body = decoded_body(response, content)
     is_page = isinstance(body, str) and ("html" in response.content_type or body.lstrip().startswith("<"))

@@ -19,6 +19,7 @@ from reach_flow.models.chat import Message, Request
 from reach_flow.models.costs import likely_usage
 from reach_flow.models.images import as_urls, is_url
 from reach_flow.models.naming import check_model, find_model
+lazy from reach_flow.models.structured import ask_for_data
 
 _PARAMETERS = (
     "temperature",
@@ -152,8 +153,6 @@ class Llm(StepKind, frozen=True, kw_only=True):
         if ctx.output_schema is None:
             output = (await caller.call(request)).text
         else:
-            from reach_flow.models.structured import ask_for_data
-
             output = await ask_for_data(caller, request, ctx)
         return Outcome(output, {"usage": caller.usage()})
 

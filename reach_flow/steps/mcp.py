@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterable, Mapping
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from msgspec import field
 
@@ -12,9 +12,8 @@ from reach_flow.core.kind import Basis, LoadContext, Outcome, SettingFault, Step
 from reach_flow.core.limits import output_too_large
 from reach_flow.core.units import parse_duration
 from reach_flow.core.values import Json, encode
-
-if TYPE_CHECKING:
-    from reach_flow.steps.mcp_client import Connection
+lazy from reach_flow.steps.mcp_client import Connection, Connections, Endpoint
+lazy from reach_flow.steps.mcp_stdio import Program
 
 _SCHEMES = ("http://", "https://")
 _PLACES = ("server", "command", "url")
@@ -92,10 +91,7 @@ class Mcp(StepKind, frozen=True, kw_only=True):
         """Each with its `name`, `description` and `parameters`."""
         return (await self._connection(ctx)).tools
 
-    async def _connection(self, ctx: StepContext) -> "Connection":
-        from reach_flow.steps.mcp_client import Connections, Endpoint
-        from reach_flow.steps.mcp_stdio import Program
-
+    async def _connection(self, ctx: StepContext) -> Connection:
         server: Endpoint | Program
         try:
             seconds = parse_duration(self.start_timeout)

@@ -24,6 +24,12 @@ from reach_flow.formats.json_text import read_json, read_jsonl
 from reach_flow.formats.paths import expanded, file_error, missing_file
 from reach_flow.formats.signatures import empty_file, refuse_document_as_text, refuse_misnamed_table
 from reach_flow.formats.text import decode_text, with_plain_line_ends
+lazy from reach_flow.formats.column_types import apply_types, type_faults
+lazy from reach_flow.formats.csv_reading import read_csv
+lazy from reach_flow.formats.html_text import decode_page, main_text
+lazy from reach_flow.formats.pdf_text import read_pdf
+lazy from reach_flow.formats.workbook_reading import read_workbook
+lazy from reach_flow.formats.yaml_text import read_yaml
 
 # Up to this size, handing a file to a thread costs more than reading it.
 _SMALL_FILE_BYTES = 2**14
@@ -105,14 +111,10 @@ class Read(StepKind, frozen=True, kw_only=True):
 
     def _load(self, path: Path, file_format: str) -> tuple[Outcome, list[str]]:
         if file_format == "xlsx":
-            from reach_flow.formats.workbook_reading import read_workbook
-
             table = read_workbook(path, self.path, self.sheet, self.header_row)
             return Outcome(self._typed_rows(table)), table.notices
         content = path.read_bytes()
         if file_format == "pdf":
-            from reach_flow.formats.pdf_text import read_pdf
-
             pages, notices = read_pdf(content, self.path)
             return Outcome("\n\n".join(filter(None, pages)), {"pages": pages}), notices
         if not content and file_format in TABLE_DELIMITERS:
@@ -120,8 +122,6 @@ class Read(StepKind, frozen=True, kw_only=True):
         if self.encoding is None:
             refuse_document_as_text(content, self.path)
         if file_format == "html":
-            from reach_flow.formats.html_text import decode_page, main_text
-
             page = (
                 decode_text(content, self.encoding, self.path)[0]
                 if self.encoding
@@ -137,8 +137,6 @@ class Read(StepKind, frozen=True, kw_only=True):
         if self.encoding is None and encoding != "utf-8":
             notices.append(f"{self.path}: read as {encoding} (if the text looks wrong, set `encoding`)")
         if file_format in TABLE_DELIMITERS:
-            from reach_flow.formats.csv_reading import read_csv
-
             if self.format is None:
                 refuse_misnamed_table(text, self.path)
             delimiter = self.delimiter and _delimiter(self.delimiter)
@@ -146,8 +144,6 @@ class Read(StepKind, frozen=True, kw_only=True):
             return self._typed_rows(table), notices + table.notices
         text = with_plain_line_ends(text)
         if file_format == "yaml":
-            from reach_flow.formats.yaml_text import read_yaml
-
             return read_yaml(text, self.path), notices
         if file_format == "text":
             return text, notices
@@ -155,8 +151,6 @@ class Read(StepKind, frozen=True, kw_only=True):
 
     def _typed_rows(self, table: Table) -> Json:
         if self.types:
-            from reach_flow.formats.column_types import apply_types
-
             apply_types(
                 table, self.path, self.types, {"decimal": self.decimal, "date_order": self.date_order}
             )
@@ -169,8 +163,6 @@ def _delimiter(spelled: str) -> str:
 
 def _table_faults(settings: Mapping[str, Any]) -> Iterator[SettingFault]:
     if any(settings.get(name) is not None for name in ("types", "decimal", "date_order")):
-        from reach_flow.formats.column_types import type_faults
-
         yield from type_faults(settings)
     delimiter = settings.get("delimiter")
     if delimiter is not None and not re.fullmatch(r'[^"\r\n\0]', _delimiter(delimiter)):

@@ -28,6 +28,7 @@ from reach_flow.templates.shell.mentions import Mentions, find_mentions
 from reach_flow.templates.shell.programs import POSIX_SHELLS
 from reach_flow.templates.shell.rendering import check_places, without_nul
 from reach_flow.templates.shell.surprises import surprises
+lazy from reach_flow.system.code import CodeDigests, find_module
 
 _PLAIN_TERMINAL = {"NO_COLOR": "1", "TERM": "dumb"}
 _LOGGED_STDOUT_BYTES = 64 * 1024
@@ -250,8 +251,6 @@ def _ok_codes(setting: int | list[int]) -> list[int]:
 def _code_digests(mentions: Mentions, ctx: StepContext) -> Iterator[tuple[str, str]]:
     if not (mentions.scripts or mentions.programs or mentions.modules):
         return
-    from reach_flow.system.code import CodeDigests, find_module
-
     digests = ctx.service(CodeDigests)
     files: list[Path | None] = [ctx.root / path for path in mentions.scripts]
     # An installed program, such as /bin/ls, is not the project's code.

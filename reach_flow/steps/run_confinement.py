@@ -5,6 +5,7 @@ import math
 import os
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
+lazy from tempfile import TemporaryDirectory
 
 from msgspec import Struct
 
@@ -12,6 +13,7 @@ from reach_flow.core.errors import StepError, nothing_happens
 from reach_flow.core.kind import StepContext
 from reach_flow.core.units import parse_duration, parse_size
 from reach_flow.system.access import Access
+lazy from reach_flow.system.sandbox import sandboxed
 
 _HARMLESS_VARIABLES = ("PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ")
 
@@ -47,7 +49,7 @@ class Confinement(Struct, frozen=True):
     network: bool
 
     @classmethod
-    def of(cls, setting: bool | Sandbox, ctx: StepContext) -> "Confinement":
+    def of(cls, setting: bool | Sandbox, ctx: StepContext) -> Confinement:
         sandbox = setting if isinstance(setting, Sandbox) else Sandbox()
         return cls(Access(ctx.root, ctx.state, ctx.session_dir, sandbox.read, sandbox.write), sandbox.network)
 
@@ -56,12 +58,8 @@ class Confinement(Struct, frozen=True):
         self, argv: Sequence[str], cwd: str, given: Mapping[str, str], ctx: StepContext
     ) -> AsyncIterator[tuple[list[str], dict[str, str]]]:
         """The arguments and environment that run a program inside. `given` holds the step's own variables."""
-        from reach_flow.system.sandbox import sandboxed
-
         env = {name: ctx.environment[name] for name in _HARMLESS_VARIABLES if name in ctx.environment}
         env |= {name: value for name, value in ctx.declared_env.items() if ctx.hide(value) == value}
-        from tempfile import TemporaryDirectory
-
         with TemporaryDirectory(prefix="reach-flow-", ignore_cleanup_errors=True) as made:
             scratch = os.path.realpath(made)
             with nothing_happens():

@@ -7,14 +7,14 @@ from contextlib import contextmanager, suppress
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 from reach_flow.core.errors import StoreError
 from reach_flow.core.fault_points import fault_point
 from reach_flow.store import schema
 from reach_flow.system.locks import FileLock
 
-Statement: TypeAlias = tuple[str, Sequence[Any]]
+type Statement = tuple[str, Sequence[Any]]
 _BUSY_SECONDS = 60
 
 

@@ -13,7 +13,7 @@ from reach_flow.store.database import Database, Statement
 def current_user() -> str:
     try:
         return getpass.getuser()
-    except (KeyError, OSError):
+    except KeyError, OSError:
         return f"user {os.getuid()}"
 
 
@@ -30,7 +30,7 @@ class Decision(Struct):
     """Sealed JSON."""
 
     @classmethod
-    def made(cls, verb: str, by: str | None = None, comment: str | None = None) -> "Decision":
+    def made(cls, verb: str, by: str | None = None, comment: str | None = None) -> Decision:
         return cls("", verb, by or current_user(), comment=comment)
 
 

@@ -1,7 +1,7 @@
 """Reading sessions from outside a run, also while one is going."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from reach_flow.core import addresses
 from reach_flow.core.values import decode
@@ -9,7 +9,7 @@ from reach_flow.store.database import Database
 from reach_flow.store.schema import with_utils
 from reach_flow.store.totals import REPEATED
 
-Row: TypeAlias = dict[str, Any]
+type Row = dict[str, Any]
 
 SHOWN = """address, pattern, role, attempts, started_at, seconds, coalesce(void, reason) AS reason, error,
     by_hand, worker, rowid AS place, CASE

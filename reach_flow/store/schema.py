@@ -2,16 +2,14 @@
 
 import sqlite3
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+
+lazy from sqlite_utils import Database
 
 from reach_flow.store.totals import REPEATED, TOTALS
 
-if TYPE_CHECKING:
-    from sqlite_utils import Database
-
 APPLICATION_ID = 0x52464C57
 
-MIGRATIONS: list[Callable[["Database"], None]] = []
+MIGRATIONS: list[Callable[[Database], None]] = []
 """Entry N takes version N + 1 to N + 2. Change SCHEMA to match in the same commit."""
 
 SCHEMA = f"""
@@ -275,8 +273,5 @@ def upgrade(connection: sqlite3.Connection, version: int) -> None:
     connection.execute(f"PRAGMA user_version = {current_version()}")
 
 
-def with_utils(connection: sqlite3.Connection) -> "Database":
-    # Imported here because a run needs only single statements, and starts faster without it.
-    from sqlite_utils import Database
-
+def with_utils(connection: sqlite3.Connection) -> Database:
     return Database(connection, execute_plugins=False, recursive_triggers=False)

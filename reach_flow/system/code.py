@@ -6,6 +6,8 @@ import time
 from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from pathlib import Path
+lazy import ast
+lazy import warnings
 
 from msgspec import Struct
 
@@ -102,7 +104,7 @@ def find_module(name: str, root: Path) -> Path | None:
 def _stamp(name: str) -> _Stamp:
     try:
         status = os.stat(name)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     return status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino
 
@@ -145,13 +147,10 @@ def _imports(source: bytes) -> Iterator[tuple[int, str]]:
     """Each name that may be a module, with the number of dots before it."""
     if b"import" not in source:
         return
-    import ast
-    import warnings
-
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except SyntaxError, ValueError, RecursionError, MemoryError:
         return
     for node in ast.walk(tree):
         match node:

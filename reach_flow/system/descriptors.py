@@ -5,6 +5,8 @@ import resource
 import socket
 import sys
 from contextlib import suppress
+lazy from ctypes import CDLL, get_errno
+lazy from tempfile import TemporaryFile
 
 from reach_flow.core.errors import StepError
 
@@ -37,13 +39,9 @@ def unnamed_file(content: bytes) -> int:
         descriptor = os.memfd_create("reach-flow")
     elif sys.platform == "linux":
         # conda's and uv's Pythons lack the call, and a sandbox would not let a shell open a file in /tmp.
-        from ctypes import CDLL, get_errno
-
         if (descriptor := CDLL(None, use_errno=True).memfd_create(b"reach-flow", _MFD_CLOEXEC)) < 0:
             raise OSError(get_errno(), os.strerror(get_errno()))
     else:
-        from tempfile import TemporaryFile
-
         with TemporaryFile() as temporary:
             descriptor = os.dup(temporary.fileno())
     try:

@@ -5,11 +5,10 @@ import os
 import stat
 import time
 from collections.abc import Callable
-from typing import TypeAlias
 
 from reach_flow.core.secrets import Secrets
 
-Signature: TypeAlias = tuple[int, int, int]
+type Signature = tuple[int, int, int]
 """Size, change time and inode: if these are the same, so is the content."""
 
 _SMALL_BYTES = 2**16
@@ -42,7 +41,7 @@ class FileStates:
     def signature(self, name: str) -> Signature | None:
         try:
             status = os.stat(self._full(name))
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return None
         if not stat.S_ISREG(status.st_mode) or name.startswith(_NOT_DATA):
             return None

@@ -39,7 +39,7 @@ def _expand(root: Path, folder: str, parts: list[str]) -> Iterator[str]:
     try:
         with os.scandir(root / folder) as listing:
             entries = [entry for entry in listing if part.startswith(".") or not entry.name.startswith(".")]
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return
     except OSError as error:
         raise StepError(f"cannot list {folder or root}: {error.strerror}", fix="narrow the pattern") from None

@@ -58,9 +58,7 @@ class PythonPool:
         self._spare: tuple[PythonWorker, dict[str, str]] | None = None
         self._heavy_functions: set[str] = set()
         self._moving_functions: set[str] = set()
-        self._cores = (
-            len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        )
+        self._cores = os.process_cpu_count() or 1
 
     def warm_up(self) -> None:
         """Start a worker now, so that it is ready by the first call."""

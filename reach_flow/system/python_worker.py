@@ -167,7 +167,7 @@ class PythonWorker:
                 log("\n".join(texts) + "\n", stream)
 
 
-def _watching(readers: Sequence[Reader]) -> "select.poll":
+def _watching(readers: Sequence[Reader]) -> select.poll:
     poll = select.poll()
     for reader in readers:
         poll.register(reader.descriptor, select.POLLIN)

@@ -130,9 +130,9 @@ def rendering(render: Callable[[Scope], Any], scope: Scope, source: str) -> Any:
         raise BadTemplate(f"{error}, in {brief(source, 100)}", fix=error.fix) from None
     except TemplateNotFound as error:
         raise BadTemplate(f"the template file {error.name} does not exist", fix="check its path") from None
-    except (RecursionError, MemoryError, SyntaxError):
+    except RecursionError, MemoryError, SyntaxError:
         raise BadTemplate(f"too deep or too large to render: {brief(source, 100)}") from None
-    except (ReachFlowError, Detour):
+    except ReachFlowError, Detour:
         raise
     except Exception as error:
         mixes_types = isinstance(error, TypeError) and "str" in str(error)

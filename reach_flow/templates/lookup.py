@@ -6,7 +6,7 @@ from typing import Any
 from reach_flow.core.names import nearest, suggest
 from reach_flow.core.values import brief, type_name
 
-MISSING: Any = object()
+MISSING = sentinel("MISSING")
 
 
 class Variables(dict[str, str]):
@@ -23,7 +23,7 @@ def member(container: Any, key: Any) -> Any:
             return container[str(key) if type(key) is int and key not in container else key]
         if isinstance(container, list | tuple | str) and isinstance(key, int | slice):
             return container[key]
-    except (LookupError, TypeError):
+    except LookupError, TypeError:
         pass
     return MISSING
 

@@ -12,7 +12,7 @@ from reach_flow.core.values import brief
 
 CONVERT = "text is not a number: convert it with `| int` or `| float`, or give `read` the column's `types`"
 _NUMBER = re.compile(r"\s*[-+]?\d{1,100}(\.\d+)?\s*")
-_UNREADABLE: Any = object()
+_UNREADABLE = sentinel("_UNREADABLE")
 
 
 class Mistyped(ValueError):

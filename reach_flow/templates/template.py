@@ -7,15 +7,16 @@ and compiling each one would cost more than the checkpoint. All others go to `ji
 import re
 from collections.abc import Mapping, Sequence
 from sys import intern
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 from msgspec import Struct
 
 from reach_flow.core.errors import StepError
 from reach_flow.core.values import Json, Spliced, as_text
 from reach_flow.templates.lookup import MISSING, describe_missing, member
+lazy from reach_flow.templates.lifting import compile_jinja
 
-Scope: TypeAlias = dict[str, Any]
+type Scope = dict[str, Any]
 
 _NAME = r"[^\W\d]\w*"
 RESERVED_NAMES = ("true", "false", "none", "null", "True", "False", "None", "not", "self")
@@ -65,8 +66,6 @@ def compile_template(source: str, script: bool = False) -> Template:
         return _PlainTemplate(references, _ONLY_A_VALUE, True)
     if not is_template("_".join(literals), script) and "{{{" not in source:
         return _PlainTemplate(references, literals, len(literals) == 2 and is_one_value(literals))
-    from reach_flow.templates.lifting import compile_jinja
-
     return compile_jinja(source, script)
 
 

@@ -3,19 +3,17 @@
 from collections.abc import Awaitable, Callable
 from functools import cached_property
 from inspect import isawaitable
-from typing import Any, TypeVar, overload
+from typing import Any, overload
 
 from reach_flow.tools.signatures import Signature, as_plain_data
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+@overload
+def tool[Function: Callable[..., Any]](function: Function, /) -> Function: ...
 
 
 @overload
-def tool(function: _Function, /) -> _Function: ...
-
-
-@overload
-def tool(
+def tool[Function: Callable[..., Any]](
     *,
     name: str | None = None,
     description: str | None = None,
@@ -24,7 +22,7 @@ def tool(
     timeout: float | str | None = None,
     cache: float | str | None = None,
     lock: str | None = None,
-) -> Callable[[_Function], _Function]: ...
+) -> Callable[[Function], Function]: ...
 
 
 def tool(

@@ -12,6 +12,7 @@ from reach_flow.system.access import Level
 from reach_flow.tools.action import Action, flag, parameters, text
 from reach_flow.tools.permissions import Grant
 from reach_flow.tools.tool import Call, Footprint, Tool, as_step
+lazy from reach_flow.steps import http_exchange
 
 _TEXTS = {"type": "object", "additionalProperties": {"type": "string"}}
 _REACH_OTHER_FILES = ("ATTACH", "VACUUM", "PRAGMA", "EXPLAIN")
@@ -27,8 +28,6 @@ def http(grant: Grant) -> Tool:
         step = Http(**settings)
 
         async def work(ctx: StepContext) -> Json:
-            from reach_flow.steps import http_exchange
-
             with nothing_happens():
                 step.basis(ctx)
                 request = http_exchange.prepare(step, ctx)

@@ -2,16 +2,13 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from msgspec import DecodeError
 
 from reach_flow.core.kind import StepContext
 from reach_flow.core.values import Json, decode, type_name
 from reach_flow.workflow.inputs import Input
-
-if TYPE_CHECKING:
-    from reach_flow.formats.schema import Schema
+lazy from reach_flow.formats.schema import Schema
 
 _JSON_TYPES = {"path": "string", "list": "array"}
 
@@ -88,8 +85,6 @@ class _Checkers:
 
 
 def argument_fault(schema: Json, arguments: Json, ctx: StepContext) -> str | None:
-    from reach_flow.formats.schema import Schema
-
     if not isinstance(arguments, dict):
         return f"they must be a JSON object, not {type_name(arguments)}"
     known = ctx.service(_Checkers).known

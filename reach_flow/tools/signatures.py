@@ -1,6 +1,8 @@
 """A function's parameters as a JSON Schema, and JSON as its arguments. Used in the Python workers."""
 
 import inspect
+import re
+from annotationlib import Format
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
@@ -9,6 +11,7 @@ from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 import msgspec
 
+from reach_flow.core.hints import unaliased
 from reach_flow.tools.docstrings import read_docstring
 
 _DEFINITIONS = "#/$defs/"
@@ -16,12 +19,13 @@ _DEFINITIONS = "#/$defs/"
 
 class Signature:
     def __init__(self, function: Callable[..., Any]) -> None:
-        parameters = inspect.signature(function).parameters.values()
+        parameters = inspect.signature(function, annotation_format=Format.STRING).parameters.values()
         self._parameters = {
             each.name: each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
         }
         self._takes_more = any(each.kind is each.VAR_KEYWORD for each in parameters)
-        hints = get_type_hints(function, include_extras=True)
+        # The return hint is not needed, and may name what is imported only for type checkers.
+        hints = get_type_hints(function, include_extras=True, format=Format.FORWARDREF)
         self._types = {name: hints.get(name, Any) for name in self._parameters}
         self.description, self._notes = read_docstring(inspect.getdoc(function) or "")
 
@@ -31,6 +35,11 @@ class Signature:
             try:
                 msgspec.json.schema(hint, schema_hook=_path_schema)
             except TypeError as error:
+                if unknown := re.search(r"ForwardRef\('(.+?)'", str(hint)):
+                    raise NameError(
+                        f"the type of the parameter `{name}` needs `{unknown[1]}`, which is not defined; "
+                        "import it outside `if TYPE_CHECKING`"
+                    ) from None
                 reason = str(error).partition(" requires ")[0]
                 raise TypeError(
                     f"JSON cannot give the parameter `{name}`, of type {hint}: {reason}"
@@ -59,7 +68,7 @@ class Signature:
         return [named.pop(each.name, each.default) for each in leading], named
 
     def _annotations(self, name: str) -> dict[str, Any]:
-        hint, default = self._types[name], self._parameters[name].default
+        hint, default = unaliased(self._types[name]), self._parameters[name].default
         texts = [each for each in get_args(hint) if isinstance(each, str) and get_origin(hint) is Annotated]
         note = texts[0] if texts else self._notes.get(name)
         found: dict[str, Any] = {"description": note} if note else {}
@@ -73,7 +82,7 @@ class Signature:
 def as_plain_data(value: Any) -> Any:
     try:
         return msgspec.to_builtins(value, enc_hook=_path_text)
-    except (TypeError, RecursionError):
+    except TypeError, RecursionError:
         # The worker says which part JSON cannot hold.
         return value
 

@@ -17,6 +17,7 @@ from reach_flow.tools.permissions import Grant
 from reach_flow.tools.schemas import schema_of
 from reach_flow.tools.tool import Call, HostContext, Tool
 from reach_flow.workflow.definition import DeclaredTool
+lazy from reach_flow.tools.servers import server_tools
 
 NOTE_TOOLS = ("remember", "recall")
 CONVERSATION_TOOLS = (*NOTE_TOOLS, "read_result")
@@ -66,8 +67,6 @@ async def open_tools(names: Iterable[str], grant: Grant, ctx: HostContext) -> di
         else:
             of_servers.append(name)
     if of_servers:
-        from reach_flow.tools.servers import server_tools
-
         tools |= await server_tools(of_servers, [*tools, *CONVERSATION_TOOLS], ctx)
     return tools
 

@@ -18,7 +18,7 @@ class Body(BaseModel):
             encode(data)
             if is_finite(data):
                 return data
-        except (UnicodeError, OverflowError, RecursionError):
+        except UnicodeError, OverflowError, RecursionError:
             pass
         raise ValueError("it is not plain JSON in UTF-8")
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec import Struct
 
@@ -16,9 +16,7 @@ from reach_flow.templates.template import Scope
 from reach_flow.workflow.inputs import Input
 from reach_flow.workflow.policy import Policy
 from reach_flow.workflow.schedule import Schedule
-
-if TYPE_CHECKING:
-    from reach_flow.formats.schema import Schema
+lazy from reach_flow.formats.schema import Schema
 
 
 class Late(Struct, frozen=True, gc=False):
@@ -52,12 +50,12 @@ class Leaf(Struct, frozen=True, gc=False):
     settings: StepKind | Late
     may_be_effect: bool = False
     """By default, that is: without `once`."""
-    tools: "dict[str, DeclaredTool] | None" = None
+    tools: dict[str, DeclaredTool] | None = None
     """Set if its kind runs steps inside itself."""
 
 
 class DeclaredTool(Struct, frozen=True):
-    step: "Step"
+    step: Step
     description: str
     parameters: dict[str, Input]
     approve: bool
@@ -88,11 +86,11 @@ PLAIN = Conduct()
 class Block(Struct, frozen=True):
     """Sibling steps."""
 
-    steps: tuple["Step", ...]
+    steps: tuple[Step, ...]
     followers: tuple[tuple[int, ...], ...] = ()
     """For each step, the siblings that wait for it."""
 
-    def needed_by(self, step: "Step") -> tuple["Step", ...]:
+    def needed_by(self, step: Step) -> tuple[Step, ...]:
         """All the siblings that it waits for, also by way of others."""
         places, waiting = set(), list(step.needs)
         while waiting:
@@ -101,7 +99,7 @@ class Block(Struct, frozen=True):
                 waiting += self.steps[place].needs
         return tuple(self.steps[place] for place in sorted(places))
 
-    def with_shared_steps(self) -> Iterator["Step"]:
+    def with_shared_steps(self) -> Iterator[Step]:
         """Those that a later step can name."""
         for step in self.steps:
             yield step
@@ -125,7 +123,7 @@ class Block(Struct, frozen=True):
 class Call(Struct, frozen=True):
     """Another workflow as a step."""
 
-    workflow: "Workflow"
+    workflow: Workflow
     inputs: Any
 
 
@@ -144,7 +142,7 @@ class OutputRules(Struct, frozen=True):
 
     parse: str | dict[str, str] | None
     schema: Json
-    checker: "Schema | None"
+    checker: Schema | None
     fail_if: Any
     fingerprint: dict[str, Json]
 
@@ -169,7 +167,7 @@ class Step(Struct, frozen=True, gc=False):
         return by_default or self.conduct.once is not None
 
     @property
-    def block(self) -> "Block | None":
+    def block(self) -> Block | None:
         return (
             self.body.workflow.block
             if isinstance(self.body, Call)
@@ -178,7 +176,7 @@ class Step(Struct, frozen=True, gc=False):
             else self.body
         )
 
-    def plain_steps(self) -> Iterator["Step"]:
+    def plain_steps(self) -> Iterator[Step]:
         """This step if it is a plain one, or else those inside it."""
         if self.block is None:
             yield self
@@ -212,7 +210,7 @@ class Workflow(Struct, frozen=True):
     block: Block
     outputs: Any
     """None if the file has no `outputs`."""
-    calls: tuple["Workflow", ...]
+    calls: tuple[Workflow, ...]
     """The workflows that its steps call."""
     description: str = ""
     hooks: Block | None = None
@@ -223,7 +221,7 @@ class Workflow(Struct, frozen=True):
     version: str = ""
     """Changes with its text or its budgets."""
 
-    def with_those_called(self) -> Iterator["Workflow"]:
+    def with_those_called(self) -> Iterator[Workflow]:
         waiting, seen = [self], {id(self)}
         while waiting:
             yield (workflow := waiting.pop())

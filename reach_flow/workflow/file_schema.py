@@ -4,12 +4,12 @@ It knows keys and choices. Any value may be a template, so types are left to `va
 """
 
 from collections.abc import Iterable, Mapping
-from types import UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 from msgspec import Struct, structs
 
 from reach_flow.core.addresses import HOOK_NAMES
+from reach_flow.core.hints import arms_of
 from reach_flow.core.kind import StepKind
 from reach_flow.core.values import Json, Spliced
 from reach_flow.workflow import inputs, loader, policy, schedule, settings, step_loader, tool_loader, webhook
@@ -75,16 +75,14 @@ def _step(kinds: Mapping[str, type[StepKind]], more_keys: Iterable[str]) -> dict
 
 
 def _of_type(annotation: Any) -> dict[str, Json]:
-    origin, arguments = get_origin(annotation), get_args(annotation)
-    if origin is Annotated:
-        return _of_type(arguments[0])
-    if origin in (Union, UnionType):
-        arms = [_of_type(arm) for arm in arguments if arm is not type(None)]
-        is_open = any(arm is Any or get_origin(arm) is dict for arm in arguments)
+    annotation, *others = allowed = arms_of(annotation)
+    if others:
+        arms = [_of_type(arm) for arm in allowed if arm is not type(None)]
+        is_open = any(arm is Any or get_origin(arm) is dict for arm in allowed)
         strict = [arm for arm in arms if arm and (len(arms) == 1 or "anyOf" not in arm)]
         return strict[0] if len(strict) == 1 and not is_open else {}
-    if origin is Literal:
-        return {"anyOf": [{"enum": [*arguments, None]}, _TEMPLATE]}
+    if get_origin(annotation) is Literal:
+        return {"anyOf": [{"enum": [*get_args(annotation), None]}, _TEMPLATE]}
     if isinstance(annotation, type) and issubclass(annotation, Struct) and annotation is not Spliced:
         fields = {field.encode_name: _of_type(field.type) for field in structs.fields(annotation)}
         return _keys(fields, **fields)

@@ -4,7 +4,7 @@ import os
 import re
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 from msgspec import Struct, structs
@@ -19,9 +19,8 @@ from reach_flow.workflow.compiler import Compiler, late_mapping
 from reach_flow.workflow.definition import Computed, Late, Leaf, render
 from reach_flow.workflow.reader import read_text
 from reach_flow.workflow.shapes import Shape, shape_of
-
-if TYPE_CHECKING:
-    from reach_flow.templates.prompt_files import PromptFiles
+lazy from reach_flow.templates.prompt_files import PromptFiles
+lazy from reach_flow.templates.template import Reference
 
 _PLAIN_WORDS = {"`str`": "text", "`int`": "a whole number", "`float`": "a number", "`bool`": "true or false"}
 _PLAIN_WORDS |= {"`array`": "a list", "`object`": "a mapping", "`null`": "null", " | null`": "`"}
@@ -125,9 +124,6 @@ class LeafLoader:
         return known
 
     def _inspect_file(self, path: str | None, node: Node) -> None:
-        from reach_flow.templates.prompt_files import PromptFiles
-        from reach_flow.templates.template import Reference
-
         visibility = self._compiler.visibility
         if path and not self.may_exist(path):
             self._reader.fault(

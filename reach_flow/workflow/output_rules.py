@@ -8,6 +8,9 @@ from reach_flow.formats.yaml_tree import Node
 from reach_flow.workflow.compiler import Compiler
 from reach_flow.workflow.definition import OutputRules
 from reach_flow.workflow.reader import Reader
+lazy from reach_flow.formats.parse import parse_fault
+lazy from reach_flow.formats.schema import Schema, schema_fault
+lazy from reach_flow.workflow.schema_slips import SCHEMA_FORM, find_slip
 
 RULE_KEYS = ("parse", "output_schema", "fail_if")
 
@@ -21,9 +24,6 @@ def load_output_rules(
     parse = schema = checker = fail_if = None
     fingerprint: dict[str, Json] = {}
     if "output_schema" in keys:
-        from reach_flow.formats.schema import Schema, schema_fault
-        from reach_flow.workflow.schema_slips import SCHEMA_FORM, find_slip
-
         schema = _read_schema(reader, keys["output_schema"], root)
         if fault := schema_fault(schema):
             reader.fault(
@@ -36,8 +36,6 @@ def load_output_rules(
         fingerprint["`output_schema`"] = encode_sorted(schema).decode()
         parse = "json" if gives_text else None
     if "parse" in keys:
-        from reach_flow.formats.parse import parse_fault
-
         parse = fingerprint["`parse`"] = keys["parse"].data()
         if fault := parse_fault(parse):
             reader.fault(keys["parse"], fault)

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from msgspec import Struct
+lazy from dotenv import dotenv_values
 
 from reach_flow.core.errors import StepError, UsageError
 from reach_flow.workflow.reader import read_text
@@ -52,8 +53,6 @@ def _root_above(folder: Path) -> Path:
 def read_dotenv(path: Path) -> dict[str, str]:
     if not os.path.isfile(path):
         return {}
-    from dotenv import dotenv_values
-
     try:
         values = dotenv_values(stream=io.StringIO(read_text(path), newline=None))
     except (OSError, StepError) as error:

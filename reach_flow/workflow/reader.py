@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from reach_flow.core import limits
 from reach_flow.core.errors import StepError, UsageError
@@ -12,8 +12,6 @@ from reach_flow.core.source import Fault, Position, Source
 from reach_flow.core.values import type_name
 from reach_flow.formats.text import decode_text
 from reach_flow.formats.yaml_tree import Node, read_tree
-
-T = TypeVar("T")
 
 # What other tools call our keys.
 _OTHER_NAMES = {
@@ -118,7 +116,7 @@ class Reader:
             self.fault(node, f"`{key}` is true or false", "write one of the two, without a template")
         return node is not None and node.value is True
 
-    def parsed(self, node: Node, what: str, parse: Callable[[Any], T], value: Any) -> T | None:
+    def parsed[T](self, node: Node, what: str, parse: Callable[[Any], T], value: Any) -> T | None:
         try:
             return parse(value)
         except ValueError as error:

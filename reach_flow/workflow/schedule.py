@@ -1,18 +1,19 @@
 """A workflow's `schedule`."""
 
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
+lazy import zoneinfo
+lazy from zoneinfo import ZoneInfo
 
 from msgspec import Struct
+lazy from cronsim import CronSim, CronSimError
+lazy from tzlocal import get_localzone
 
 from reach_flow.core.names import nearest
 from reach_flow.core.units import parse_duration
 from reach_flow.formats.yaml_tree import Node
 from reach_flow.workflow.policy import one_of, parse_count
 from reach_flow.workflow.reader import Reader
-
-if TYPE_CHECKING:
-    from zoneinfo import ZoneInfo
 
 _NICKNAMES = {
     "@hourly": "0 * * * *",
@@ -33,14 +34,12 @@ class Schedule(Struct, frozen=True):
     keep: float | None = None
 
     @property
-    def zone(self) -> "ZoneInfo":
+    def zone(self) -> ZoneInfo:
         """Raises ValueError."""
         return parse_zone(self.timezone)
 
 
 def parse_cron(value: Any) -> str:
-    from cronsim import CronSim, CronSimError
-
     cron = " ".join(_NICKNAMES.get(str(value).strip().lower(), str(value)).split())
     example = 'write minute, hour, day, month and weekday, such as "0 7 * * *", or "@daily"'
     try:
@@ -54,17 +53,13 @@ def parse_cron(value: Any) -> str:
     return cron
 
 
-def parse_zone(name: str | None) -> "ZoneInfo":
+def parse_zone(name: str | None) -> ZoneInfo:
     """None is the machine's own."""
-    import zoneinfo
-
     try:
         if name is None:
-            from tzlocal import get_localzone
-
             return get_localzone()
         return zoneinfo.ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         if name is None:
             raise ValueError("the machine's time zone has no name; give the schedule a `timezone`") from None
         zones = zoneinfo.available_timezones()

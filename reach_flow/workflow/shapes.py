@@ -1,11 +1,12 @@
 """Where a settings type expects text, so that `1.10` stays as typed and a rendered number becomes text."""
 
 from functools import cache
-from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from types import NoneType
+from typing import Any, Literal, get_args, get_origin
 
 from msgspec import Struct, structs
 
+from reach_flow.core.hints import arms_of
 from reach_flow.core.values import Json, Spliced, as_text
 
 
@@ -13,11 +14,11 @@ class Shape(Struct, frozen=True):
     text: bool = False
     spliced: bool = False
     optional: bool = False
-    element: "Shape | None" = None
-    entry: "Shape | None" = None
-    fields: "dict[str, Shape] | None" = None
+    element: Shape | None = None
+    entry: Shape | None = None
+    fields: dict[str, Shape] | None = None
 
-    def of_key(self, key: str) -> "Shape":
+    def of_key(self, key: str) -> Shape:
         return (self.fields.get(key) if self.fields else self.entry) or ANY
 
     def fit(self, value: Json) -> Json:
@@ -43,9 +44,7 @@ TEXT = Shape(text=True)
 
 @cache
 def shape_of(annotation: Any) -> Shape:
-    if get_origin(annotation) is Annotated:
-        return shape_of(get_args(annotation)[0])
-    arms = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,)
+    arms = arms_of(annotation)
     if Any in arms:
         return ANY
     parts: dict[str, Any] = {"optional": NoneType in arms, "spliced": Spliced in arms}

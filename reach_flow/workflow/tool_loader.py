@@ -34,7 +34,7 @@ class ToolLoader:
         self,
         entries: Mapping[str, ToolEntry],
         visibility: Visibility,
-        load_step: Callable[["ToolLoader", Reader, Node], Step | None],
+        load_step: Callable[[ToolLoader, Reader, Node], Step | None],
     ) -> None:
         self._entries = entries
         self._visibility = visibility

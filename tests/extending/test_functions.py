@@ -42,7 +42,7 @@ class Size(TypedDict):
 
 @dataclass
 class Tree:
-    children: list["Tree"]
+    children: list[Tree]
 
 
 def test_hints_give_the_schema_and_the_types_of_arguments():
@@ -73,6 +73,21 @@ def test_hints_give_the_schema_and_the_types_of_arguments():
     for bad in ({"count": 0}, {"mode": "c"}, {"sizes": {"s": {}}}, {"tree": {"children": [1]}}, {"other": 1}):
         assert not fits(good | bad)
     assert draw.as_tool.call(**good) == ["RED", {"children": []}, ".b"]
+
+
+def test_an_alias_counts_as_its_value_and_the_return_hint_not_at_all():
+    type City = Annotated[str, "城市名"]
+
+    @tool
+    def weather(city: City) -> DataFrame: ...  # noqa: F821
+
+    @tool
+    def plot(frames: list[DataFrame]): ...  # noqa: F821
+
+    properties = weather.as_tool.describe()["parameters"]["properties"]
+    assert properties == {"city": {"type": "string", "description": "城市名"}}
+    with pytest.raises(NameError, match="`frames` needs `DataFrame`, which is not defined"):
+        plot.as_tool.describe()
 
 
 @pytest.mark.parametrize(
@@ -133,4 +148,4 @@ def test_faults(project, options, name, code, message):
 def test_importing_the_package_imports_nothing_else():
     code = "import sys; old = set(sys.modules); import reach_flow; print(*set(sys.modules) - old)"
     imported = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
-    assert imported == {"reach_flow", "reach_flow.core", "reach_flow.core.lazy"}
+    assert imported == {"reach_flow"}

@@ -31,10 +31,12 @@ def test_an_earlier_step_may_write_the_file(project):
     assert project.run()["output"] == 4
 
 
-@pytest.mark.parametrize("function", ["job.py:f", "job:f"])
+@pytest.mark.parametrize(("function", "lazy"), [("job.py:f", ""), ("job:f", "lazy ")])
 @pytest.mark.parametrize(("name", "old"), [("job.py", "+ 1"), ("helper.py", "= 1"), ("n.txt", "1")])
-def test_it_runs_again_when_its_code_or_a_named_file_changes(project, function, name, old):
-    project.write("job.py", "import helper\ndef f(paths): return helper.X + int(open(paths[0]).read()) + 1")
+def test_it_runs_again_when_its_code_or_a_named_file_changes(project, function, lazy, name, old):
+    project.write(
+        "job.py", f"{lazy}import helper\ndef f(paths): return helper.X + int(open(paths[0]).read()) + 1"
+    )
     project.write("helper.py", "X = 1")
     project.write("n.txt", "1")
     project.flow({"steps": [{"id": "a", "python": function, "with": {"paths": ["n.txt"]}}]})
@@ -43,6 +45,15 @@ def test_it_runs_again_when_its_code_or_a_named_file_changes(project, function, 
     project.edit(name, old, old.replace("1", "2"))
     assert project.run()["output"] == 4
     assert name in project.stderr
+
+
+def test_a_hint_may_name_what_only_type_checkers_import(project):
+    project.write("job.py", "def f(rows: DataFrame) -> DataFrame: return [frozendict(n=rows)]")
+    project.flow({"steps": [{"id": "a", "python": "job.py:f", "with": {"row": 1}}]})
+    project.run(code=1)
+    assert "write `rows` for `row` in `with`; its parameters are (rows: DataFrame)" in project.stderr
+    project.edit("w.yaml", '"row"', '"rows"')
+    assert project.run()["output"] == [{"n": 1}]
 
 
 def test_a_retry_follows_a_segfault(project):

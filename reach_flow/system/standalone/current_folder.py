@@ -2,12 +2,9 @@
 
 import _thread
 import os
+lazy from typing import Any
 
 from .printing import current_call
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 _chdir = os.chdir
 
@@ -26,7 +23,7 @@ class CurrentFolder:
         self._pid, self._main_thread = os.getpid(), _thread.get_ident()
 
     def guard_chdir(self) -> None:
-        def chdir(path: "Any") -> None:
+        def chdir(path: Any) -> None:
             self._change_if_alone(path)
 
         # Under that name it can be pickled, as the `initializer` of a process pool is.
@@ -48,7 +45,7 @@ class CurrentFolder:
     def leave(self, thread: int) -> None:
         self._occupants.discard(thread)
 
-    def _change_if_alone(self, path: "Any") -> None:
+    def _change_if_alone(self, path: Any) -> None:
         if os.getpid() != self._pid:
             return _chdir(path)
         with self._moving:

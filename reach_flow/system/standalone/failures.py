@@ -2,6 +2,8 @@
 
 import os
 import sys
+lazy from difflib import get_close_matches
+lazy from traceback import TracebackException
 
 _OUR_FILES = (os.path.dirname(__file__) + os.sep, "<frozen importlib")
 _LONGEST_MESSAGE = 2000
@@ -37,14 +39,10 @@ def describe(error: BaseException, function: str) -> tuple[str, str, str, bool]:
 
 
 def nearest(name: str, choices: list[str]) -> str | None:
-    from difflib import get_close_matches
-
     return next(iter(get_close_matches(name, choices, 1)), None)
 
 
 def _users_traceback(error: BaseException) -> str:
-    from traceback import TracebackException
-
     report = TracebackException.from_exception(error)
     report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(_OUR_FILES)]
     return "".join(report.format()).rstrip()

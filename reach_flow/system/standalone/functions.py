@@ -6,20 +6,19 @@ import _imp
 import _thread
 import os
 import sys
+lazy import inspect
+lazy from annotationlib import Format
+lazy from collections.abc import Callable
+lazy from types import CodeType, ModuleType
+lazy from typing import Any
 
 from .failures import CallFailure, nearest
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from types import CodeType, ModuleType
-    from typing import Any
 
 
 class _SourceOnlyLoader(machinery.SourceFileLoader):
     """A .pyc passes for fresh after an edit that keeps the file's size and its time to the second."""
 
-    def get_code(self, fullname: str) -> "CodeType":
+    def get_code(self, fullname: str) -> CodeType:
         return compile(self.get_data(self.path), self.path, "exec", dont_inherit=True)
 
 
@@ -35,7 +34,7 @@ class Functions:
             if self._is_in_project(path):
                 del sys.path_importer_cache[path]
 
-    def find(self, reference: str) -> "Callable[..., Any]":
+    def find(self, reference: str) -> Callable[..., Any]:
         if reference not in self._found:
             with self._lock:
                 # An earlier step may have written a module since its folder was listed.
@@ -61,7 +60,7 @@ class Functions:
         extensions = (machinery.ExtensionFileLoader, _imp.extension_suffixes())
         return machinery.FileFinder(path, extensions, (_SourceOnlyLoader, [".py"]))
 
-    def _file(self, source: str) -> "ModuleType":
+    def _file(self, source: str) -> ModuleType:
         path = os.path.normpath(os.path.join(self._root, source))
         folder, stem = os.path.split(path.removesuffix(".py"))
         package = os.path.relpath(folder, self._root).split(os.sep)
@@ -71,7 +70,9 @@ class Functions:
                 return _module(".".join(package if stem == "__init__" else [*package, stem]))
         name = stem if _is_free(stem, path) else f"_project_{stem.replace('.', '_')}"
         if name not in sys.modules:
-            spec = machinery.spec_from_file_location(name, path, loader=_SourceOnlyLoader(name, path))
+            # The stubs ask for `load_module`, which loaders no longer have.
+            loader: Any = _SourceOnlyLoader(name, path)
+            spec = machinery.spec_from_file_location(name, path, loader=loader)
             assert spec and spec.loader
             sys.modules[name] = bootstrap.module_from_spec(spec)
             try:
@@ -82,21 +83,21 @@ class Functions:
         return sys.modules[name]
 
 
-def check_arguments(function: "Callable[..., Any]", reference: str, arguments: "dict[str, Any]") -> None:
+def check_arguments(function: Callable[..., Any], reference: str, arguments: dict[str, Any]) -> None:
     """Raise if a `TypeError` came from calling with these arguments, and not from the function's own work."""
-    import inspect
-
     try:
-        signature = inspect.signature(function)
-    except (TypeError, ValueError):
+        # As text, since a hint may name what is imported only for type checkers.
+        signature = inspect.signature(function, annotation_format=Format.STRING)
+    except TypeError, ValueError:
         return
     try:
         signature.bind(**arguments)
     except TypeError as error:
-        fix = f"make `with` fit its parameters: {signature}"
+        shown = signature.format(quote_annotation_strings=False)
+        fix = f"make `with` fit its parameters: {shown}"
         for name in arguments.keys() - signature.parameters.keys():
             if meant := nearest(name, [known for known in signature.parameters if known not in arguments]):
-                fix = f"write `{meant}` for `{name}` in `with`; its parameters are {signature}"
+                fix = f"write `{meant}` for `{name}` in `with`; its parameters are {shown}"
         raise CallFailure(f"{reference} cannot take these arguments: {error}", fix) from None
 
 
@@ -107,7 +108,7 @@ def _is_free(name: str, path: str) -> bool:
     return "." not in name and name not in sys.stdlib_module_names
 
 
-def _module(name: str) -> "ModuleType":
+def _module(name: str) -> ModuleType:
     try:
         __import__(name)
     except ModuleNotFoundError as error:
@@ -118,7 +119,7 @@ def _module(name: str) -> "ModuleType":
     return sys.modules[name]
 
 
-def _function(module: "ModuleType", source: str, name: str) -> "Any":
+def _function(module: ModuleType, source: str, name: str) -> Any:
     found: Any = module
     try:
         for part in name.split("."):

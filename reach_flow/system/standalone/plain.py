@@ -1,10 +1,8 @@
 """A function's return value as plain JSON data, or the place in it that JSON cannot hold."""
 
-from .failures import CallFailure
+lazy from typing import Any
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
+from .failures import CallFailure
 
 _DEEPEST = 200
 # Python turns no longer number into text.
@@ -30,7 +28,7 @@ class _Unfit(Exception):
         self.places: list[str | int] = []
 
 
-def as_json(value: object, function: str) -> "Any":
+def as_json(value: object, function: str) -> Any:
     try:
         return _plain(value, 0)
     except _Unfit as unfit:
@@ -40,7 +38,7 @@ def as_json(value: object, function: str) -> "Any":
         raise CallFailure(message, unfit.fix, permanent=False) from None
 
 
-def _plain(value: "Any", depth: int) -> "Any":
+def _plain(value: Any, depth: int) -> Any:
     if isinstance(value, str):
         return value if type(value) is str and value.isascii() else _text(value)
     if value is None or value is True or value is False:
@@ -56,7 +54,7 @@ def _plain(value: "Any", depth: int) -> "Any":
         return number
     if depth > _DEEPEST:
         raise _Unfit(f"a value that holds itself, or is over {_DEEPEST} levels deep", "return a flatter one")
-    if isinstance(value, dict):
+    if isinstance(value, (dict, frozendict)):
         return _mapping(value, depth + 1)
     if isinstance(value, (list, tuple)):
         return _list(value, depth + 1)
@@ -77,7 +75,7 @@ def _text(value: str) -> str:
     return str.__str__(value)
 
 
-def _list(value: "list[Any] | tuple[Any, ...]", depth: int) -> "list[Any]":
+def _list(value: list[Any] | tuple[Any, ...], depth: int) -> list[Any]:
     items: list[Any] = []
     try:
         for item in value:
@@ -88,7 +86,7 @@ def _list(value: "list[Any] | tuple[Any, ...]", depth: int) -> "list[Any]":
     return items
 
 
-def _mapping(value: "dict[Any, Any]", depth: int) -> "dict[str, Any]":
+def _mapping(value: dict[Any, Any] | frozendict[Any, Any], depth: int) -> dict[str, Any]:
     mapping = {}
     for key, item in value.items():
         name = key if type(key) is str and key.isascii() else _key(key)

@@ -11,7 +11,7 @@ from _contextvars import ContextVar
 
 from . import wire
 
-current_call: "ContextVar[int]" = ContextVar("current_call", default=0)
+current_call: ContextVar[int] = ContextVar("current_call", default=0)
 """Zero in a thread that the function started itself."""
 
 
@@ -36,7 +36,7 @@ class MarkedLines(io.BufferedIOBase):
     def close(self) -> None:
         """Later calls still need it."""
 
-    def write(self, data: "bytes") -> int:  # type: ignore[override]
+    def write(self, data: bytes) -> int:  # type: ignore[override]
         call, chunk = current_call.get(), bytes(data)
         with self._lock:
             if call not in self._unfinished:

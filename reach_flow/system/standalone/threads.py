@@ -1,11 +1,8 @@
 """As many threads as there are calls that block, and no more."""
 
 import _thread
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any
+lazy from collections.abc import Callable
+lazy from typing import Any
 
 
 class Threads:
@@ -15,7 +12,7 @@ class Threads:
     thread and their results leave together, while jobs that wait all overlap.
     """
 
-    def __init__(self, work: "Callable[[Any], Any]", deliver: "Callable[[list[Any]], None]") -> None:
+    def __init__(self, work: Callable[[Any], Any], deliver: Callable[[list[Any]], None]) -> None:
         self._work = work
         self._deliver = deliver
         self._lock = _thread.allocate_lock()
@@ -25,7 +22,7 @@ class Threads:
         self._sleepers: list[_thread.LockType] = []
         self._one_is_coming = False
 
-    def add(self, jobs: "list[Any]") -> None:
+    def add(self, jobs: list[Any]) -> None:
         with self._lock:
             self._jobs[:0] = reversed(jobs)
             self._call_another()

@@ -1,10 +1,7 @@
 """Messages and lines on a byte stream. Both ends are the same Python, so `marshal` is the format."""
 
 import marshal
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
+lazy from typing import Any
 
 READ_SIZE = 1 << 16
 # The last version of the format that writes a repeated value in full each time.
@@ -23,7 +20,7 @@ MAIN_DESCRIPTOR, OVERFLOW_DESCRIPTOR = 3, 4
 PRINTED_BY = b"\0\x1e"
 
 
-def pack(message: "Any") -> bytes:
+def pack(message: Any) -> bytes:
     body = marshal.dumps(message)
     return len(body).to_bytes(_HEADER) + body
 
@@ -32,7 +29,7 @@ class MessageBuffer:
     def __init__(self) -> None:
         self._bytes = bytearray()
 
-    def feed(self, chunk: bytes) -> "list[Any]":
+    def feed(self, chunk: bytes) -> list[Any]:
         """The messages that this chunk completes."""
         waiting = self._bytes
         if not waiting and len(chunk) == _HEADER + int.from_bytes(chunk[:_HEADER]):

@@ -11,6 +11,9 @@ import marshal
 import os
 import sys
 from time import thread_time
+lazy from collections.abc import Callable, Iterator
+lazy from ctypes import c_ulong, py_object, pythonapi
+lazy from typing import Any
 
 from . import wire
 from .current_folder import CurrentFolder
@@ -19,15 +22,10 @@ from .functions import Functions, check_arguments
 from .plain import as_json
 from .printing import MarkedLines, current_call, write_all
 from .threads import Threads
+lazy from .coroutines import cancel_all, wait_for
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
-    from typing import Any
-
-    Call = tuple[int, str, bytes, int]
-    Reply = tuple[int, int, Any, float]
-
+type Call = tuple[int, str, bytes, int]
+type Reply = tuple[int, int, Any, float]
 
 _STOPS = (signal.SIGINT, signal.SIGTERM)
 
@@ -61,7 +59,7 @@ class Worker:
             after_in_child=_take_default_signals,
         )
 
-    def serve(self, calls: "Iterator[Call]") -> None:
+    def serve(self, calls: Iterator[Call]) -> None:
         for call in calls:
             self._send([self._answer(call)])
         # Our other threads never end, and would keep the user's modules from flushing their open files.
@@ -72,7 +70,7 @@ class Worker:
         for calls in _messages(wire.OVERFLOW_DESCRIPTOR):
             threads.add(calls)
 
-    def _answer(self, call: "Call") -> "Reply":
+    def _answer(self, call: Call) -> Reply:
         number, reference, arguments, most_bytes = call
         current_call.set(number)
         thread, started = _thread.get_ident(), None
@@ -107,7 +105,7 @@ class Worker:
         cpu_seconds = 0.0 if started is None else thread_time() - started
         return number, wire.INTERRUPTED if self._is_interrupted else kind, content, cpu_seconds
 
-    def _find(self, reference: str, source: str) -> "Callable[..., Any]":
+    def _find(self, reference: str, source: str) -> Callable[..., Any]:
         try:
             function = self._functions.find(reference)
             self._homes.setdefault(source, self._folder.path)
@@ -118,7 +116,7 @@ class Worker:
                 self._takes_overflow = True
                 _thread.start_new_thread(self._serve_overflow, ())
 
-    def _call(self, function: "Callable[..., Any]", reference: str, arguments: "dict[str, Any]") -> object:
+    def _call(self, function: Callable[..., Any], reference: str, arguments: dict[str, Any]) -> object:
         try:
             value = function(**arguments)
         except TypeError as error:
@@ -127,8 +125,6 @@ class Worker:
             raise
         if not hasattr(type(value), "__await__"):
             return value
-        from .coroutines import wait_for
-
         thread = _thread.get_ident()
         self._awaiting_threads.add(thread)
         try:
@@ -136,7 +132,7 @@ class Worker:
         finally:
             self._awaiting_threads.discard(thread)
 
-    def _send(self, replies: "list[Reply]") -> None:
+    def _send(self, replies: list[Reply]) -> None:
         with self._sending:
             write_all(wire.MAIN_DESCRIPTOR, wire.pack(replies))
 
@@ -144,12 +140,8 @@ class Worker:
         """Raise in every function, so that `finally` and `with` tidy up."""
         self._is_interrupted = True
         if self._awaiting_threads:
-            from .coroutines import cancel_all
-
             cancel_all()
         if self._busy_threads - self._awaiting_threads - {self._main_thread}:
-            from ctypes import c_ulong, py_object, pythonapi
-
             for thread in self._busy_threads - self._awaiting_threads - {self._main_thread}:
                 pythonapi.PyThreadState_SetAsyncExc(c_ulong(thread), py_object(KeyboardInterrupt))
         if self._main_thread in self._busy_threads - self._awaiting_threads:
@@ -162,7 +154,7 @@ def _take_default_signals() -> None:
     signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOPS)
 
 
-def _messages(descriptor: int) -> "Iterator[Any]":
+def _messages(descriptor: int) -> Iterator[Any]:
     buffer = wire.MessageBuffer()
     while chunk := os.read(descriptor, wire.READ_SIZE):
         yield from buffer.feed(chunk)

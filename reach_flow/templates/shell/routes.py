@@ -1,14 +1,13 @@
 """Walks back from a place that evaluates text to every value that may get there."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 from reach_flow.templates.shell.programs import is_counter
 from reach_flow.templates.shell.syntax import ANY_VARIABLE, UNKNOWN, Command, Hole, Sink, Word, use_of
 from reach_flow.templates.shell.variables import IDENTIFIER
 from reach_flow.templates.shell.wiring import GLOB, WRITERS, Wiring
 
-_Node = TypeVar("_Node")
 _PRINT_ARGUMENTS = {"echo", "printf", "yes"}
 _PRINT_CONTENTS = {"", "cat", "head", "tail", "sort", "uniq", "grep", "cut", "tac", *WRITERS}
 _PRINT_VARIABLES = {"printenv", "envsubst", "set", "declare", "typeset", "export"}
@@ -40,7 +39,7 @@ class Routes:
             follow, node = self._pending.pop()
             follow(node)
 
-    def _visit(self, follow: Callable[[_Node], None], nodes: Iterable[_Node]) -> None:
+    def _visit[T](self, follow: Callable[[T], None], nodes: Iterable[T]) -> None:
         for node in nodes:
             if (follow.__name__, node) not in self._seen:
                 self._seen.add((follow.__name__, node))

@@ -38,7 +38,7 @@ def scan(literals: tuple[str, ...]) -> Script:
     try:
         _Scanner(HOLE.join(literals), script, Nesting(script)).commands()
         is_understood = len(script.holes) == len(literals) - 1
-    except (Unreadable, RecursionError):
+    except Unreadable, RecursionError:
         is_understood = False
     if is_understood:
         return script

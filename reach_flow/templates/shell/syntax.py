@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from msgspec import Struct
 
@@ -13,8 +13,8 @@ UNKNOWN = "\1"
 ANY_VARIABLE = "!*"
 """Stands for the variable that `${!name}` reads."""
 
-Quoting: TypeAlias = Literal["bare", "double", "single", "ansi", "comment", "arithmetic", "range"]
-Evaluation: TypeAlias = Literal["subscripts", "expansions", "code", "file", "stdin"]
+type Quoting = Literal["bare", "double", "single", "ansi", "comment", "arithmetic", "range"]
+type Evaluation = Literal["subscripts", "expansions", "code", "file", "stdin"]
 """What is run: a word's subscripts, its expansions or all of it; the file that it names; or stdin."""
 
 
@@ -65,7 +65,7 @@ class Word(Struct, eq=False):
     """It is `name=(...)`."""
     array: str = ""
     """The one that it is a subscript of."""
-    commands: "list[Command]" = []
+    commands: list[Command] = []
     """Those inside its expansions."""
     pipe: str = ""
     """`<` or `>`, if it is a process substitution."""
@@ -90,9 +90,9 @@ class Command(Struct, eq=False):
     """The targets of `>>`."""
     fed: list[Word] = []
     """Its here-documents and here-strings."""
-    piped_from: "Command | None" = None
+    piped_from: Command | None = None
 
-    def upstream(self) -> Iterator["Command"]:
+    def upstream(self) -> Iterator[Command]:
         command = self
         while command.piped_from:
             command = command.piped_from
