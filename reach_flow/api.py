@@ -5,16 +5,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from reach_flow.control import reading
-from reach_flow.control.reading import SessionReader
-from reach_flow.control.requests import Place, RunRequest, RunResult
-from reach_flow.control.running import run_session
-from reach_flow.engine.driver import Stopper
-from reach_flow.engine.steering import Flags
-from reach_flow.steps.registry import Kinds
-from reach_flow.store.decisions import Decision
-from reach_flow.store.queries import Row
-from reach_flow.workflow.loader import load_workflow
+lazy from reach_flow.control import reading
 lazy from reach_flow.control.asking import Question, request_to_ask
 lazy from reach_flow.control.catalog import describe_workflow, list_workflows
 lazy from reach_flow.control.deciding import cancel, decide, resolve
@@ -25,12 +16,21 @@ lazy from reach_flow.control.forking import fork
 lazy from reach_flow.control.generated import Access
 lazy from reach_flow.control.installing import install_schedule, list_schedules, remove_schedule
 lazy from reach_flow.control.plans import plan_session
+lazy from reach_flow.control.reading import SessionReader
+lazy from reach_flow.control.requests import Place, RunRequest, RunResult
+lazy from reach_flow.control.running import run_session
 lazy from reach_flow.control.scaffold import create_project
 lazy from reach_flow.control.tool_calls import request_to_call
 lazy from reach_flow.control.tool_listing import AGENTS_ONLY, describe_tools
 lazy from reach_flow.control.tool_paths import path_parameters
 lazy from reach_flow.control.undoing import undo
 lazy from reach_flow.control.upkeep import Retention, collect_garbage
+lazy from reach_flow.engine.driver import Stopper
+lazy from reach_flow.engine.steering import Flags
+lazy from reach_flow.steps.registry import Kinds
+lazy from reach_flow.store.decisions import Decision
+lazy from reach_flow.store.queries import Row
+lazy from reach_flow.workflow.loader import load_workflow
 
 __all__ = [
     "AGENTS_ONLY",

@@ -11,7 +11,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
-from urllib.parse import quote, quote_plus
+lazy from urllib.parse import quote, quote_plus
 
 from reach_flow.core.errors import StepError
 from reach_flow.core.occurrences import BEYOND_CHANCE, Occurrence, as_word, fits_pin, pin_of

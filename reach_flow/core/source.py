@@ -1,7 +1,7 @@
 """Places in a user's file, and faults that point at them."""
 
 import re
-import unicodedata
+lazy import unicodedata
 
 from msgspec import Struct
 

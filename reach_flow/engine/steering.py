@@ -7,12 +7,12 @@ from msgspec import Struct
 from reach_flow.core import addresses
 from reach_flow.core.errors import UsageError
 from reach_flow.core.names import listed, nearest, suggest
-from reach_flow.engine.effects import new_key
-from reach_flow.engine.results import Result
-from reach_flow.store.checkpoint import Checkpoint, Effect
-from reach_flow.store.journal import Journal
-from reach_flow.store.recall import forget_history
+lazy from reach_flow.engine.effects import new_key
+lazy from reach_flow.engine.results import Result
 lazy from reach_flow.engine.visit import Visit
+lazy from reach_flow.store.checkpoint import Checkpoint, Effect
+lazy from reach_flow.store.journal import Journal
+lazy from reach_flow.store.recall import forget_history
 
 
 class Flags(Struct, frozen=True, kw_only=True, omit_defaults=True):

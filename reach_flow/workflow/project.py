@@ -8,7 +8,7 @@ from msgspec import Struct
 lazy from dotenv import dotenv_values
 
 from reach_flow.core.errors import StepError, UsageError
-from reach_flow.workflow.reader import read_text
+lazy from reach_flow.workflow.reader import read_text
 
 SETTINGS_FILE = "reach-flow.yaml"
 DATABASE_FILE = "reach-flow.db"
