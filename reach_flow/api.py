@@ -25,8 +25,8 @@ lazy from reach_flow.control.tool_listing import AGENTS_ONLY, describe_tools
 lazy from reach_flow.control.tool_paths import path_parameters
 lazy from reach_flow.control.undoing import undo
 lazy from reach_flow.control.upkeep import Retention, collect_garbage
-lazy from reach_flow.engine.driver import Stopper
 lazy from reach_flow.engine.steering import Flags
+lazy from reach_flow.engine.stopper import Stopper
 lazy from reach_flow.steps.registry import Kinds
 lazy from reach_flow.store.decisions import Decision
 lazy from reach_flow.store.queries import Row

@@ -5,10 +5,10 @@ from contextlib import asynccontextmanager
 from importlib.util import find_spec
 
 from reach_flow.core.errors import UsageError
-from reach_flow.engine.run import Cluster
 from reach_flow.workflow.project import Project
 lazy from reach_flow.cluster.connection import connected
 lazy from reach_flow.cluster.dispatch import Dispatcher
+lazy from reach_flow.engine.run import Cluster
 
 
 @asynccontextmanager

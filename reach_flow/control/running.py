@@ -12,19 +12,20 @@ from reach_flow.core.errors import UsageError
 from reach_flow.core.events import Ask, Listener, RunEnded, RunStarted
 from reach_flow.core.fault_points import fault_point
 from reach_flow.core.values import encode
-from reach_flow.engine.driver import Stopper, drive
-from reach_flow.engine.run import Run
 from reach_flow.engine.services import Services
 from reach_flow.engine.steering import Flags, Steering
+from reach_flow.engine.stopper import Stopper
 from reach_flow.store.decisions import current_user
-from reach_flow.store.journal import Journal
 from reach_flow.store.sessions import save_session
 from reach_flow.store.spending import forfeit_leftovers
 lazy from reach_flow.control.agenda import Agenda
 lazy from reach_flow.control.plans import foresee_rest, total_cost
 lazy from reach_flow.control.ticking import run_due
 lazy from reach_flow.control.tracing import start_tracing
+lazy from reach_flow.engine.driver import drive
 lazy from reach_flow.engine.person import Person
+lazy from reach_flow.engine.run import Run
+lazy from reach_flow.store.journal import Journal
 
 _COLLECTORS = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
 
@@ -39,6 +40,7 @@ async def run_session(
     if any(map(os.environ.get, _COLLECTORS)):
         tracing = start_tracing(listener)
     try:
+        # The engine is imported after this, while the steps' processes start.
         loaded = load(request, services)
         with database_of(loaded) as database:
             schedule = schedule_of(loaded, database, request)

@@ -12,7 +12,7 @@ from reach_flow.control.tool_calls import request_to_describe
 from reach_flow.core.errors import UsageError, WorkflowError
 from reach_flow.core.names import suggest
 from reach_flow.core.source import Fault
-from reach_flow.engine.driver import Stopper
+from reach_flow.engine.stopper import Stopper
 from reach_flow.steps.registry import Kinds
 from reach_flow.store.queries import Row
 from reach_flow.workflow.loader import load_workflow

@@ -15,6 +15,7 @@ from reach_flow.core.units import format_duration
 from reach_flow.core.values import Json
 from reach_flow.engine.results import Last, Result
 from reach_flow.engine.run import Run
+from reach_flow.engine.stopper import Stopper
 from reach_flow.engine.tracker import VOUCH_SECONDS
 from reach_flow.engine.whole import walk_whole
 from reach_flow.store.sessions import is_asked_to_stop, saving
@@ -23,20 +24,6 @@ lazy from reach_flow.engine.hooks import note_outcome, run_hooks
 
 GRACE_SECONDS = 5
 _TICK_SECONDS = 0.2
-
-
-class Stopper:
-    """Lets a front end stop a run. Call it on the run's event loop."""
-
-    def __init__(self) -> None:
-        self.signal_number: int | None = None
-        self.asked = asyncio.Event()
-        self.insisted = asyncio.Event()
-
-    def stop(self, signal_number: int) -> None:
-        """The first call lets steps tidy up; a second ends them at once."""
-        (self.insisted if self.signal_number else self.asked).set()
-        self.signal_number = self.signal_number or signal_number
 
 
 class Ending(Struct):
