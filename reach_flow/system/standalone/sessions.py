@@ -6,61 +6,37 @@
 import _signal as signal  # type: ignore[import-not-found]
 import errno
 import posix
+import subprocess
 
+_STDOUT = 1
 _CATCHABLE = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
 
 
 def start_session(argv: list[bytes], cwd: bytes, env: dict[bytes, bytes], files: dict[int, int]) -> int:
-    """Start a program with `files[n]` as its descriptor n, and return its process id."""
-    posix.chdir(cwd)
+    """Start a program with `files[n]` as its descriptor n, and return its process id.
+
+    `Popen` passes a descriptor above 2 only under its own number, so the caller must keep those for this.
+    """
+    extras = [target for target in files if target > 2]
     try:
-        program = _find_program(argv[0], env.get(b"PATH", b"/usr/local/bin:/usr/bin:/bin"))
-        moves = [(posix.POSIX_SPAWN_DUP2, source, target) for target, source in files.items()]
-        try:
-            return posix.posix_spawn(
-                program, argv, env, file_actions=moves, setsid=True, setsigdef=_CATCHABLE
-            )
-        except NotImplementedError:
-            # Pythons built for an old C library (those of uv and conda) lack `setsid` here.
-            return _fork_and_exec(program, argv, env, files)
+        for target in extras:
+            posix.dup2(files[target], target)
+        process = subprocess.Popen(
+            argv,
+            cwd=cwd,
+            env=env,
+            stdin=files[0],
+            stdout=files.get(1),
+            stderr=files.get(2),
+            pass_fds=extras,
+            start_new_session=True,
+        )
     finally:
-        posix.chdir("/")
-
-
-def _find_program(name: bytes, search_path: bytes) -> bytes:
-    if b"/" in name:
-        return name
-    for folder in search_path.split(b":"):
-        path = (folder or b".") + b"/" + name
-        if posix.access(path, posix.X_OK) and not posix.access(path + b"/.", posix.F_OK):
-            return path
-    raise OSError(errno.ENOENT, posix.strerror(errno.ENOENT), name)
-
-
-def _fork_and_exec(program: bytes, argv: list[bytes], env: dict[bytes, bytes], files: dict[int, int]) -> int:
-    failure, report_failure = posix.pipe()
-    try:
-        try:
-            pid = posix.fork()
-            if pid == 0:
-                try:
-                    posix.setsid()
-                    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-                    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
-                    for target, source in files.items():
-                        posix.dup2(source, target)
-                    posix.execve(program, argv, env)
-                except (OSError, ValueError) as error:
-                    posix.write(report_failure, bytes([getattr(error, "errno", errno.EINVAL)]))
-                finally:
-                    posix._exit(127)
-        finally:
-            posix.close(report_failure)
-        if code := posix.read(failure, 1):
-            raise OSError(code[0], posix.strerror(code[0]), program)
-        return pid
-    finally:
-        posix.close(failure)
+        for target in extras:
+            posix.dup2(_STDOUT, target, inheritable=False)
+    # The caller reaps it, which `Popen` would otherwise try too.
+    process.returncode = 0
+    return process.pid
 
 
 def catch_ignored_signals() -> None:

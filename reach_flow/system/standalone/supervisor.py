@@ -28,6 +28,10 @@ class Supervisor:
         """The number that the run gave each child, by process id."""
         self._exited: dict[int, int] = {}
         """The same for children whose sessions may still hold background processes."""
+        # The low numbers are kept for passing files to children.
+        self._null = 0
+        while self._null <= _HIGHEST_CHILD_DESCRIPTOR:
+            self._null = posix.open("/dev/null", posix.O_RDONLY)
         self._wakeups, wake = posix.pipe()
         posix.set_blocking(wake, False)
         signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
@@ -35,10 +39,6 @@ class Supervisor:
         for number in (signal.SIGCHLD, signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, lambda *_: None)
         sessions.catch_ignored_signals()
-        # With the low numbers taken, putting one of a child's files in place never overwrites another.
-        self._null = 0
-        while self._null <= _HIGHEST_CHILD_DESCRIPTOR:
-            self._null = posix.open("/dev/null", posix.O_RDONLY)
 
     def serve(self) -> None:
         next_sweep = time.monotonic() + _SWEEP_SECONDS
