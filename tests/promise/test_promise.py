@@ -30,8 +30,9 @@ from mock_server import Server, chat
 from random_jobs import CHANGING_KINDS, EFFECTS_LOG, Job
 
 from reach_flow import api
+from reach_flow.control import running  # noqa: F401  (likewise)
 from reach_flow.core import addresses, events, fault_points
-from reach_flow.engine import checkpointing, committing, effects, reuse
+from reach_flow.engine import checkpointing, committing, driver, effects, reuse  # noqa: F401
 
 CASES = int(os.environ.get("PROMISE_CASES", "25"))
 SEED = int(os.environ.get("PROMISE_SEED", "0"))
