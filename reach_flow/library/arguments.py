@@ -2,6 +2,7 @@
 
 import inspect
 import reprlib
+from annotationlib import Format
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import wraps
 from os import PathLike
@@ -22,7 +23,7 @@ _NOUNS = {
 
 def checked[Function: Callable[..., Any]](function: Function) -> Function:
     """Raises `TypeError`. The function's `**keywords` must be annotated with an unpacked TypedDict."""
-    signature = inspect.signature(function)
+    signature = inspect.signature(function, annotation_format=Format.FORWARDREF)
     *named, keywords = signature.parameters.values()
     (options,) = get_args(keywords.annotation)
     hints = {name: hint | None for name, hint in options.__annotations__.items()}

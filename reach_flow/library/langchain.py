@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
-lazy from langchain_core.tools import BaseTool, StructuredTool, ToolException
+lazy from langchain_core.tools import StructuredTool, ToolException
 
 from reach_flow import api
 from reach_flow.core.errors import UsageError
@@ -13,6 +13,10 @@ from reach_flow.core.values import as_text
 from reach_flow.library.arguments import checked
 from reach_flow.library.runs import AnyPath, Where, as_data, place_of, workflow_path
 from reach_flow.library.threads import Work, awaiting, blocking
+
+# Not lazy: `checked` reads the hints, and LangChain need not be installed until the call.
+if TYPE_CHECKING:
+    from langchain_core.tools import BaseTool
 
 
 @checked

@@ -19,7 +19,7 @@ _DEFINITIONS = "#/$defs/"
 
 class Signature:
     def __init__(self, function: Callable[..., Any]) -> None:
-        parameters = inspect.signature(function, annotation_format=Format.STRING).parameters.values()
+        parameters = inspect.signature(function, annotation_format=Format.FORWARDREF).parameters.values()
         self._parameters = {
             each.name: each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
         }
@@ -34,11 +34,16 @@ class Signature:
         for name, hint in self._types.items():
             try:
                 msgspec.json.schema(hint, schema_hook=_path_schema)
+            except RecursionError:
+                raise TypeError(
+                    f"the type of the parameter `{name}` is an alias that holds itself; "
+                    "use a dataclass or a TypedDict"
+                ) from None
             except TypeError as error:
                 if unknown := re.search(r"ForwardRef\('(.+?)'", str(hint)):
                     raise NameError(
-                        f"the type of the parameter `{name}` needs `{unknown[1]}`, which is not defined; "
-                        "import it outside `if TYPE_CHECKING`"
+                        f"the parameter `{name}` has the type `{unknown[1]}`, which cannot be resolved; "
+                        "check its spelling, and that its import works and is outside `if TYPE_CHECKING`"
                     ) from None
                 reason = str(error).partition(" requires ")[0]
                 raise TypeError(

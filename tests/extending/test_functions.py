@@ -77,16 +77,23 @@ def test_hints_give_the_schema_and_the_types_of_arguments():
 
 def test_an_alias_counts_as_its_value_and_the_return_hint_not_at_all():
     type City = Annotated[str, "城市名"]
+    type Tree = list[Tree] | int
+    units = ["c", "f"]
 
     @tool
-    def weather(city: City) -> DataFrame: ...  # noqa: F821
+    def weather(city: City, unit: Annotated[str, " or ".join(units)]) -> DataFrame: ...  # noqa: F821
+
+    @tool
+    def climb(tree: Tree): ...
 
     @tool
     def plot(frames: list[DataFrame]): ...  # noqa: F821
 
     properties = weather.as_tool.describe()["parameters"]["properties"]
-    assert properties == {"city": {"type": "string", "description": "城市名"}}
-    with pytest.raises(NameError, match="`frames` needs `DataFrame`, which is not defined"):
+    assert [each["description"] for each in properties.values()] == ["城市名", "c or f"]
+    with pytest.raises(TypeError, match="`tree` is an alias that holds itself"):
+        climb.as_tool.describe()
+    with pytest.raises(NameError, match="`frames` has the type `DataFrame`, which cannot be resolved"):
         plot.as_tool.describe()
 
 
@@ -143,6 +150,12 @@ def test_faults(project, options, name, code, message):
     project.cli("run", "w.yaml", code=code)
     assert message in project.stderr
     assert bool(project.lines("importers")) == (code == 1)
+
+
+def test_every_name_can_be_imported_without_langchain():
+    code = "import sys; from reach_flow import *; print(as_langchain_tool.__name__, *sys.modules)"
+    name, *imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert name == "as_langchain_tool" and "langchain_core" not in imported
 
 
 def test_importing_the_package_imports_nothing_else():

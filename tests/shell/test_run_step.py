@@ -170,3 +170,17 @@ def test_a_value_that_looks_meant_for_the_shell_stays_data_and_is_pointed_out_on
     one_step(project, run='for x in {{ item }}; do echo "<$x>"; done', for_each=["a b", "c\nd"])
     assert project.run()["output"] == ["<a b>", "<c\nd>"]
     assert project.stderr.count("`for` takes text as one word") == 1
+
+
+def test_a_folder_on_the_path_is_not_taken_for_the_program_of_its_name(project):
+    project.write("bin/nosuch/file", "")
+    project.flow({"steps": [{"id": "a", "run": ["nosuch"], "env": {"PATH": "bin"}}]})
+    project.run(code=1)
+    assert 'the program "nosuch" was not found' in project.stderr
+
+
+def test_a_relative_folder_on_the_path_starts_at_the_steps_own(project):
+    project.write("inner/bin/hello", "#!/bin/sh\necho hi")
+    (project.root / "inner/bin/hello").chmod(0o755)
+    project.flow({"steps": [{"id": "a", "run": ["hello"], "cwd": "inner", "env": {"PATH": "bin"}}]})
+    assert project.run()["output"] == "hi"

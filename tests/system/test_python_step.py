@@ -48,7 +48,7 @@ def test_it_runs_again_when_its_code_or_a_named_file_changes(project, function, 
 
 
 def test_a_hint_may_name_what_only_type_checkers_import(project):
-    project.write("job.py", "def f(rows: DataFrame) -> DataFrame: return [frozendict(n=rows)]")
+    project.write("job.py", "def f(rows: DataFrame) -> ''.join(['x']): return [frozendict(n=rows)]")
     project.flow({"steps": [{"id": "a", "python": "job.py:f", "with": {"row": 1}}]})
     project.run(code=1)
     assert "write `rows` for `row` in `with`; its parameters are (rows: DataFrame)" in project.stderr

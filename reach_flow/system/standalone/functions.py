@@ -86,8 +86,8 @@ class Functions:
 def check_arguments(function: Callable[..., Any], reference: str, arguments: dict[str, Any]) -> None:
     """Raise if a `TypeError` came from calling with these arguments, and not from the function's own work."""
     try:
-        # As text, since a hint may name what is imported only for type checkers.
-        signature = inspect.signature(function, annotation_format=Format.STRING)
+        # A hint may name what is imported only for type checkers.
+        signature = inspect.signature(function, annotation_format=Format.FORWARDREF)
     except TypeError, ValueError:
         return
     try:

@@ -5,6 +5,7 @@
 
 import _signal as signal  # type: ignore[import-not-found]
 import errno
+import os
 import posix
 import subprocess
 
@@ -17,12 +18,14 @@ def start_session(argv: list[bytes], cwd: bytes, env: dict[bytes, bytes], files:
 
     `Popen` passes a descriptor above 2 only under its own number, so the caller must keep those for this.
     """
+    program = _find_program(argv[0], env.get(b"PATH", b"/usr/local/bin:/usr/bin:/bin"), cwd)
     extras = [target for target in files if target > 2]
     try:
         for target in extras:
             posix.dup2(files[target], target)
         process = subprocess.Popen(
             argv,
+            executable=program,
             cwd=cwd,
             env=env,
             stdin=files[0],
@@ -37,6 +40,17 @@ def start_session(argv: list[bytes], cwd: bytes, env: dict[bytes, bytes], files:
     # The caller reaps it, which `Popen` would otherwise try too.
     process.returncode = 0
     return process.pid
+
+
+def _find_program(name: bytes, search_path: bytes, cwd: bytes) -> bytes:
+    """`Popen` would blame permissions for a missing one, and pass over one that is broken."""
+    if b"/" in name:
+        return name
+    for folder in search_path.split(b":"):
+        path = os.path.join(cwd, folder, name)
+        if posix.access(path, posix.X_OK) and not os.path.isdir(path):
+            return path
+    raise OSError(errno.ENOENT, posix.strerror(errno.ENOENT), name)
 
 
 def catch_ignored_signals() -> None:
