@@ -180,18 +180,19 @@ def add_by_hand(project):
 
 
 @pytest.mark.parametrize("add", [append, echo])
-def test_a_persons_edit_before_the_crash_stays(project, add):
+def test_a_persons_edit_before_the_crash_stays_and_the_run_tells_of_the_old_line(project, add):
     project.flow({"steps": [{"id": "head", **HEADS["named"]}, add("old")]})
     project.run("--until", "head")
     add_by_hand(project)
     project.crash_at("before_checkpoint:add")
     project.edit("w.yaml", "old", "new")
     project.run()
-    assert "by hand" in project.lines("f.txt")
+    assert project.lines("f.txt") == ["head", "by hand", "old", "new"]
+    assert "f.txt still holds what this step did to it before" in project.stderr
 
 
 @pytest.mark.parametrize("add", [append, echo])
-def test_so_does_one_made_a_minute_after_it(project, head, add):
+def test_one_made_a_minute_after_the_crash_stays_too(project, head, add):
     project.flow({"steps": [head, add("old")]})
     project.crash_at("before_checkpoint:add")
     with closing(sqlite3.connect(project.root / "var/reach-flow.db")) as database, database:
@@ -216,15 +217,3 @@ def test_a_hook_that_reads_the_file_keeps_no_old_lines_in_it(project, head):
     project.run()
     project.edit("w.yaml", "old", "new")
     assert project.run()["output"] == "head\nnew"
-
-
-@pytest.mark.parametrize("add", [append, echo])
-def test_the_run_tells_of_an_old_line_that_it_cannot_take_out(project, add):
-    project.flow({"steps": [{"id": "head", **HEADS["named"]}, add("old")]})
-    project.run("--until", "head")
-    add_by_hand(project)
-    project.crash_at("before_checkpoint:add")
-    project.edit("w.yaml", "old", "new")
-    project.run()
-    assert project.lines("f.txt") == ["head", "by hand", "old", "new"]
-    assert "f.txt still holds what this step did to it before" in project.stderr
