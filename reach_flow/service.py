@@ -1,4 +1,4 @@
-"""What a server calls besides `api`. Apart from it, so that a run need not import it."""
+"""What a server calls besides `api`."""
 
 from reach_flow.control import browsing, dispatching, submitting, webhooks
 from reach_flow.control.inbox import inbox

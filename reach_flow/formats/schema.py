@@ -1,4 +1,4 @@
-"""JSON Schema, for `output_schema`. jsonschema is slow to import, so each use imports it."""
+"""JSON Schema, for `output_schema`."""
 
 from typing import Any
 
