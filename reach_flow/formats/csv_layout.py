@@ -24,7 +24,7 @@ ONE_COLUMN = "\x1f"
 _SAMPLED_ROWS = 100
 _CAPTION = re.compile(r"# |.*(: |：).")
 _QUOTED_NAMES = re.compile(rf'"(?:[^"]|"")*+"([{DELIMITERS}])"')
-_EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*(?:\n|$)', re.IGNORECASE)
+_EXCEL_HINT = re.compile(r'"?sep=([^"\r\n\0])"?[,;\t]*(?:\n|$)', re.IGNORECASE)
 
 
 class Layout(Struct, frozen=True):

@@ -181,3 +181,9 @@ def test_a_table_that_would_be_misread_is_an_error(folder, text, settings, said)
 @pytest.mark.parametrize("delimiter", ["\t", r"\t", "tab"])
 def test_a_delimiter_makes_a_text_file_a_table(folder, delimiter):
     assert folder.read("a.txt", saved("\t"), delimiter=delimiter) == ROWS
+
+
+def test_a_quote_is_not_taken_for_the_delimiter_that_excel_names(project):
+    project.write("t.csv", 'sep="";\nname;count\na;1\n')
+    project.flow({"steps": [{"id": "t", "read": "t.csv"}]})
+    assert project.run()["output"] == [{"name": "a", "count": "1"}]
