@@ -63,7 +63,7 @@ BASH_ONLY = [
     "f() { printf %s @@; }; export -f f; echo | xargs bash -c f",
     "f() { printf %s '@@'; }; declare -fx f; bash -c f",
     'g() { cat <<END\n@@\nEND\n}; f() { printf %s "`g`"; }; typeset -x -f f g; bash -c f',
-    'read -r -d "" x <<< @@. || printf %s "${x%.*}"',
+    'IFS= read -r -d "" x <<< @@. || printf %s "${x%.*}"',
 ]
 needs_dash = pytest.mark.skipif(not shutil.which("dash"), reason="dash is not installed")
 
