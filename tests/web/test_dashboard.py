@@ -130,7 +130,7 @@ def test_the_inbox_rejects(project, dashboard):
     page = dashboard("inbox")
     page.get_by_label("Comment").fill("not today")
     button(page, "Reject").click()
-    expect(page.locator("main")).to_contain_text("Nothing waits")
+    expect(page.get_by_text("Nothing waits")).to_be_visible()
     (decision,) = project.json("show", "abc")["decisions"]
     assert (decision["decision"], decision["comment"]) == ("reject", "not today")
 
@@ -143,7 +143,7 @@ def test_the_inbox_settles_an_unknown_effect(project, dashboard):
     page = dashboard("inbox")
     page.get_by_label("Output").fill('{"receipt": 7}')
     button(page, "It happened").click()
-    expect(page.locator("main")).to_contain_text("Nothing waits")
+    expect(page.get_by_text("Nothing waits")).to_be_visible()
     expect(status(dashboard("sessions/abc"))).to_have_text("succeeded")
     assert project.json("output", "abc", "pay") == {"receipt": 7}
     assert project.lines() == ["gate"]
@@ -263,7 +263,7 @@ def test_enter_in_a_comment_does_not_approve(project, dashboard):
     page = dashboard("inbox")
     page.get_by_label("Comment").press_sequentially("不行\n金额不对")
     button(page, "Reject").click()
-    expect(page.locator("main")).to_contain_text("Nothing waits")
+    expect(page.get_by_text("Nothing waits")).to_be_visible()
     (decision,) = project.json("show", "abc")["decisions"]
     assert (decision["decision"], decision["comment"]) == ("reject", "不行\n金额不对")
 
